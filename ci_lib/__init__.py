@@ -1,0 +1,31 @@
+"""Complexity Induction (Abramov, arXiv:2608.21464), reproduced. See docs/api.md."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `--help` and `load_results` do not wait for PyTorch.
+_PUBLIC = {
+    "errors": ["Problem"],
+    "names": ["grid", "hold_out", "similarity", "words"],
+    "shapes": ["Shapes"],
+    "distortions": ["Targets", "mixed_labels", "similarity_matrix"],
+    "heads": ["Head"],
+    "settings": ["HOLDOUTS", "METHODS", "SCALES", "Method", "Run", "plan"],
+    "runs": ["execute"],
+    "sweeps": ["sweep"],
+    "results": ["load_results", "tidy"],
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'ci_lib' has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

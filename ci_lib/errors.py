@@ -1,0 +1,24 @@
+"""The one exception that ci_lib raises on purpose, and the checks shared by its inputs."""
+
+from collections.abc import Iterable
+
+
+class Problem(ValueError):
+    """Something the user can put right. The command line prints it without a traceback."""
+
+
+def check_choice(kind: str, value: object, known: Iterable[str]) -> None:
+    known = list(known)
+    if value not in known:
+        shown = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
+        raise Problem(f"Unknown {kind} {value!r}. Choose from: {shown}.")
+
+
+def check_whole(kind: str, value: object, low: int, high: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
+        raise Problem(f"{kind} must be a whole number from {low} to {high:,}, not {value!r}.")
+
+
+def check_number(kind: str, value: object, low: float, high: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
+        raise Problem(f"{kind} must be a number from {low} to {high}, not {value!r}.")

@@ -1,0 +1,88 @@
+"""Where a run computes: device, precision, threads and memory."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblib
+import psutil
+import torch
+
+from .errors import Problem, check_choice
+
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """Provenance, not part of a key. "auto" is resolved on the machine that trains."""
+
+    device: str = "auto"
+    precision: str = "auto"
+
+    def __post_init__(self) -> None:
+        check_choice("device", self.device, ("auto", "cpu", "cuda", "mps"))
+        check_choice("precision", self.precision, ("auto", "bfloat16", "float32"))
+
+    def resolve(self) -> "Hardware":
+        found = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
+        device = next(filter(found.get, found)) if self.device == "auto" else self.device
+        if not found[device]:
+            raise Problem(f"PyTorch finds no {device} device here.")
+        best = "bfloat16" if has_bfloat16(device) else "float32"
+        return Hardware(device, best if self.precision == "auto" else self.precision)
+
+
+def has_bfloat16(device: str) -> bool:
+    """Whether the hardware itself multiplies in bfloat16. Emulated, it is slower than float32."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(
+        device == "cpu"
+        and torch.cpu.get_capabilities().get("avx512_bf16")
+        and torch.backends.mkldnn.is_available()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # false if oneDNN is told to avoid AVX-512
+    )
+
+
+def processor(device: str) -> str:
+    """Enough to tell kernels apart: a cloud's processor names span several generations."""
+    if device == "cuda":
+        return torch.cuda.get_device_name()
+    cpu = torch.cpu.get_capabilities()
+    caches = "/".join(str(cpu.get(f"{level}_cache_size", 0) // 1024) for level in ("l1d", "l2"))
+    return f"{cpu.get('cpu_name')}, {torch.backends.cpu.get_cpu_capability()}, {caches} KB caches"
+
+
+@contextmanager
+def tuned(threads: int) -> Iterator[None]:
+    """Compute on this many threads, with an allocator that keeps freed activations for reuse.
+
+    glibc otherwise hands them back to the system, and every step faults them in again.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def cores() -> int:
+    """Physical cores, within a container's quota."""
+    return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def free_memory() -> int:
+    """Bytes left for new processes, within a container's limit."""
+    limits = [Path(file).read_text().strip() for file in CONTAINER_LIMITS if Path(file).exists()]
+    used = psutil.Process().memory_info().rss
+    room = [int(limit) - used for limit in limits if limit != "max"]
+    return min([psutil.virtual_memory().available, *room])

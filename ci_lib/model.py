@@ -1,0 +1,60 @@
+"""The paper's CNN, and the linear classifier that sits on it or on any other backbone."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+# From the image size to a module that maps (B, 3, size, size) in [0, 1] to (B, D).
+Backbone = Callable[[int], nn.Module]
+
+
+def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int = 64) -> nn.Module:
+    """Three blocks of convolution, batch norm, ReLU and pooling, then a 4 x 4 convolution.
+
+    Two shortcuts leave the function as it is. Batch norm would subtract a convolution's bias, so
+    there is none. ReLU commutes with max pooling, so it comes second, on a quarter of the values.
+    """
+
+    def block(inputs: int, outputs: int) -> list[nn.Module]:
+        return [nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs)]
+
+    first, second, third = channels
+    return nn.Sequential(
+        *block(3, first), nn.MaxPool2d(2), nn.ReLU(inplace=True),
+        *block(first, second), nn.MaxPool2d(2), nn.ReLU(inplace=True),
+        *block(second, third), nn.ReLU(inplace=True), nn.AdaptiveAvgPool2d(4),
+        nn.Conv2d(third, embedding, 4), nn.Flatten(),
+    )  # fmt: skip
+
+
+class Network(nn.Module):
+    """uint8 images (B, 3, size, size) -> embeddings (B, D) -> class scores (B, K).
+
+    Only the backbone computes in `precision`; weights, scores and the loss stay in float32.
+    """
+
+    def __init__(self, backbone: Backbone, size: int, classes: int, precision: str = "float32"):
+        super().__init__()
+        self.backbone, self.precision = backbone(size), precision
+        with torch.no_grad():
+            width = self.backbone.eval()(torch.zeros(1, 3, size, size)).shape[1]
+        self.classifier = nn.Linear(width, classes)
+        self.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def embed(self, images: Tensor) -> Tensor:
+        pixels = images.to(self.classifier.weight) / 255
+        with torch.autocast(pixels.device.type, torch.bfloat16, self.precision == "bfloat16"):
+            embeddings: Tensor = self.backbone(pixels)
+        return embeddings.to(pixels.dtype)
+
+    def forward(self, images: Tensor) -> Tensor:
+        scores: Tensor = self.classifier(self.embed(images))
+        return scores
+
+
+@torch.no_grad()
+def embed_all(network: Network, images: Tensor) -> Tensor:
+    """(N, D) embeddings on the CPU, with batch-norm statistics frozen."""
+    network.eval()
+    return torch.cat([network.embed(batch) for batch in images.split(32)]).cpu()

@@ -1,0 +1,81 @@
+"""Class names: their words, their similarity (Eq. 1), and which of them are held out."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from .errors import Problem, check_choice, check_whole
+
+Similarity = Callable[[str, str], float]
+MAX_CLASSES = 5_000
+
+
+def words(name: str) -> frozenset[str]:
+    """The words of a name, whatever its case, Unicode form and separator (-, _ or space)."""
+    if not isinstance(name, str):
+        raise Problem(f"A class name must be text, not {name!r}.")
+    found = re.findall(r"[^-_\s]+", unicodedata.normalize("NFC", name.casefold()))
+    if not found:
+        raise Problem(f"The class name {name!r} has no words.")
+    return frozenset(found)
+
+
+def similarity(a: str, b: str) -> float:
+    """Eq. 1: letters in the words that two names share, over letters in all their words."""
+    words_a, words_b = words(a), words(b)
+    return sum(map(len, words_a & words_b)) / sum(map(len, words_a | words_b))
+
+
+def grid(*factors: Sequence[str]) -> tuple[str, ...]:
+    """Every name with one word from each factor."""
+    return tuple("-".join(parts) for parts in product(*factors))
+
+
+def word_table(names: Sequence[str]) -> list[list[bool]]:
+    """(K, W): whether each name has each word of the sorted vocabulary."""
+    sets = [words(name) for name in names]
+    vocabulary = sorted(frozenset().union(*sets))
+    return [[word in found for word in vocabulary] for found in sets]
+
+
+def check_names(names: Sequence[str]) -> None:
+    if isinstance(names, str):
+        raise Problem(f"Expected a list of class names, not the single text {names!r}.")
+    check_whole("The number of classes", len(names), 1, MAX_CLASSES)
+    common, count = Counter(map(words, names)).most_common(1)[0]
+    if count > 1:
+        twins = [name for name in names if words(name) == common]
+        raise Problem(f"These class names have the same words: {twins}.")
+
+
+@dataclass(frozen=True)
+class Classes:
+    """All K class names in label order, and those among them that training never sees."""
+
+    names: tuple[str, ...]
+    holdout: tuple[str, ...]
+
+    @property
+    def seen(self) -> list[bool]:
+        return [name not in self.holdout for name in self.names]
+
+
+def hold_out(names: Sequence[str], holdout: Iterable[str]) -> Classes:
+    """Match `holdout` to `names` word for word, and check that every word is still trained on."""
+    check_names(names)
+    spelling = {words(name): name for name in names}
+    chosen = [spelling.get(words(name), name) for name in holdout]
+    for name in chosen:
+        check_choice("class", name, names)
+    if not chosen:
+        raise Problem("Hold out at least one class.")
+    trained = {word for name in names if name not in chosen for word in words(name)}
+    if lost := sorted({word for name in chosen for word in words(name)} - trained):
+        raise Problem(
+            f"Holding out {', '.join(chosen)} removes {', '.join(map(repr, lost))} from training. "
+            "Every word must stay in at least one seen class."
+        )
+    return Classes(tuple(names), tuple(name for name in names if name in chosen))

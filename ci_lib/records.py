@@ -1,0 +1,99 @@
+"""The record of a run: its format, and reading it."""
+
+import operator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from .errors import Problem
+
+FORMAT = 1
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Curve(msgspec.Struct, frozen=True):
+    """101 points of the seen/unseen curve, and the exact area under the whole of it."""
+
+    bias: list[float]
+    seen: list[float]
+    holdout: list[float]
+    area: Share
+
+
+class HeadResult(msgspec.Struct, frozen=True):
+    name: str
+    settings: dict[str, Any]
+    weights: str  # digest of the backbone that it was fitted on
+    calibrated: bool
+    validation_accuracy: Share
+    correct: list[int]  # the confusion matrix's diagonal, as this head predicts
+    mistakes: list[tuple[int, int, int]]  # the rest of it: true class, predicted class, count
+    bias: float  # set on seen validation images
+    calibrated_correct: list[int]  # `correct` with that bias
+    harmonic_mean: Share  # of seen and holdout accuracy, at zero bias
+    curve: Curve
+
+
+class Factorisation(msgspec.Struct, frozen=True):
+    score: float
+    shuffled: float  # the mean score with shuffled names
+    p_value: Share  # how often shuffled names score as well
+
+
+class Provenance(msgspec.Struct, frozen=True):
+    versions: dict[str, str]
+    commit: str | None
+    device: str
+    processor: str
+    precision: str
+    threads: int
+    train_seconds: float
+    seconds: float
+
+
+class Record(msgspec.Struct, frozen=True):
+    format: int
+    protocol: int
+    key: str
+    study: str
+    scale: str
+    method: str
+    holdout: str
+    seed: int
+    settings: dict[str, Any]
+    classes: list[str]
+    seen: list[bool]
+    test_images: list[int]  # of each class
+    train_images: int  # shown to the backbone, over all epochs
+    loss: list[float]
+    lr: list[float]
+    best_epoch: int
+    weights: str  # digest of the checkpoint
+    factorisation: Factorisation
+    heads: dict[str, HeadResult]  # by the head's key
+    provenance: Provenance
+
+    def __post_init__(self) -> None:
+        counts = [
+            c for head in self.heads.values() for c in (head.correct, head.calibrated_correct)
+        ]
+        if any(len(each) != len(self.classes) for each in (self.seen, self.test_images, *counts)):
+            raise ValueError("its counts do not match its classes")
+        if any(min(each) < 0 or any(map(operator.gt, each, self.test_images)) for each in counts):
+            raise ValueError("it counts more correct images than there are, or fewer than none")
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+def read_record(path: Path) -> Record:
+    text = path.read_bytes()
+    try:
+        version = msgspec.json.decode(text, type=_Version).format
+        if version == FORMAT:
+            return msgspec.json.decode(text, type=Record)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Problem(f"{path} is damaged: {error}. Restore it, or delete it to retrain.") from None
+    raise Problem(f"{path} has record format {version}; this ci_lib reads {FORMAT}. Upgrade it.")

@@ -1,0 +1,89 @@
+"""Records as one tidy table."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .errors import Problem
+from .paths import SHIPPED_RESULTS
+from .records import Record, read_record
+
+MANIFEST = SHIPPED_RESULTS / "manifest.json"
+
+
+def reported_seeds() -> dict[str, dict[str, dict[str, int]]]:
+    """study -> scale -> method -> n, where seeds 0 to n - 1 are shipped and reported."""
+    manifest: dict[str, dict[str, dict[str, int]]] = json.loads(MANIFEST.read_bytes())
+    return manifest
+
+
+def read_folder(folder: Path) -> Iterator[Record]:
+    """Each record once, however many copies of its file there are."""
+    if not folder.is_dir():
+        raise Problem(f"There is no folder of records at {folder}.")
+    keys = set()
+    for path in sorted(folder.glob("[!.]*.json"), key=lambda path: len(path.name)):
+        if path.name != MANIFEST.name and (record := read_record(path)).key not in keys:
+            keys.add(record.key)
+            yield record
+
+
+def load_results(path: str | Path | None = None) -> pd.DataFrame:
+    """A row per run, head and held-out class: of a folder, or of the reported shipped runs."""
+    if path is not None:
+        return tidy(read_folder(Path(path).expanduser()))
+    seeds = reported_seeds()
+    return tidy(
+        record
+        for record in read_folder(SHIPPED_RESULTS)
+        if record.seed < seeds.get(record.study, {}).get(record.scale, {}).get(record.method, 0)
+    )
+
+
+def tidy(records: Iterable[Record]) -> pd.DataFrame:
+    """The columns are described in docs/records.md."""
+    frame = pd.DataFrame([row for record in records for row in rows(record)])
+    if frame.empty:
+        raise Problem("There are no records here yet. `python -m ci_lib sweep` trains them.")
+    order = ["study", "scale", "method", "holdout", "seed", "key"]
+    return frame.sort_values(order, kind="stable", ignore_index=True)
+
+
+def rows(record: Record) -> Iterator[dict[str, Any]]:
+    seen, images = record.seen, record.test_images
+    seen_images = sum(compress(images, seen))
+    held_out = [k for k, is_seen in enumerate(seen) if not is_seen]
+    for head_key, head in record.heads.items():
+        seen_accuracy = sum(compress(head.correct, seen)) / seen_images
+        calibrated_seen_accuracy = sum(compress(head.calibrated_correct, seen)) / seen_images
+        for k in held_out:
+            yield {
+                "study": record.study,
+                "scale": record.scale,
+                "method": record.method,
+                "head": head.name,
+                "holdout": record.holdout,
+                "seed": record.seed,
+                "class_name": record.classes[k],
+                "accuracy": head.correct[k] / images[k],
+                "seen_accuracy": seen_accuracy,
+                "validation_accuracy": head.validation_accuracy,
+                "calibrated": head.calibrated,
+                "calibrated_accuracy": head.calibrated_correct[k] / images[k],
+                "calibrated_seen_accuracy": calibrated_seen_accuracy,
+                "curve_area": head.curve.area,
+                "harmonic_mean": head.harmonic_mean,
+                "factorisation": record.factorisation.score,
+                "factorisation_shuffled": record.factorisation.shuffled,
+                "test_images": images[k],
+                "train_images": record.train_images,
+                "epochs": len(record.loss),
+                "train_seconds": record.provenance.train_seconds,
+                "precision": record.provenance.precision,
+                "key": record.key,
+                "head_key": head_key,
+            }

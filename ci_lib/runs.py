@@ -1,0 +1,155 @@
+"""One run, from settings to record: train a backbone once, then fit and score its heads."""
+
+import copy
+import platform
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from . import __version__, metrics
+from .data import Dataset
+from .hardware import Hardware, cores, processor, tuned
+from .heads import Frozen
+from .keys import PROTOCOL, describe, key
+from .model import Network, embed_all
+from .paths import PROJECT
+from .records import FORMAT, Factorisation, Provenance, Record
+from .scoring import rounded, score_head
+from .settings import Run
+from .store import digest
+from .streams import stream, torch_stream
+from .training import History, OnEpoch, refresh_batch_norm, train
+
+
+@dataclass(frozen=True)
+class Outcome:
+    record: Record
+    network: Network  # with refreshed batch-norm statistics
+    checkpoint: bytes  # safetensors, as training left it
+    embeddings: dict[str, Tensor]  # of validation and held-out images, with their labels
+
+
+def execute(
+    run: Run,
+    hardware: Hardware | None = None,
+    threads: int | None = None,
+    on_epoch: OnEpoch | None = None,
+    earlier: tuple[Record, bytes] | None = None,
+) -> Outcome:
+    """Train and score `run`, on all cores by default. Nothing is written.
+
+    Given an `earlier` record and its checkpoint, only the heads are fitted.
+    """
+    start, hardware, threads = (
+        time.perf_counter(),
+        (hardware or Hardware()).resolve(),
+        threads or cores(),
+    )
+    with tuned(threads), torch_stream(run.seed, "initialisation"):
+        data = run.data.load(run.classes)
+        network = Network(run.backbone, run.data.size, len(run.data.names), hardware.precision)
+        network.to(hardware.device)
+        train_start = time.perf_counter()
+        if earlier:
+            before, checkpoint = earlier
+            network.load_state_dict(safetensors.torch.load(checkpoint))
+            history = History(before.loss, before.lr, before.best_epoch, before.train_images)
+        else:
+            history = train_backbone(run, network, data, on_epoch)
+            state = {name: each.cpu().contiguous() for name, each in network.state_dict().items()}
+            checkpoint = safetensors.torch.save(state)
+        train_seconds = time.perf_counter() - train_start
+
+        embedded = {}
+        if not all(head.refreshed for head in run.method.heads):
+            embedded[False] = embed_splits(network, data)
+        refresh_batch_norm(network, data.train.images, stream(run.seed, "refresh"), run.batch)
+        embedded[True] = _, validation, test = embed_splits(network, data)
+        weights = digest(checkpoint)
+        heads = {}
+        for head in run.method.heads:
+            training, on_validation, on_test = embedded[head.refreshed]
+            classifier = copy.deepcopy(network.classifier).cpu()
+            frozen = Frozen(training, data.train.labels, run.classes, classifier, run.seed)
+            with torch_stream(run.seed, "head"):  # a head does not depend on those before it
+                scorer = head.fit(frozen)
+            heads[key(head)] = score_head(head, scorer, data, on_validation, on_test, weights)
+        score, shuffled = metrics.factorisation(
+            test.numpy(), data.test.labels.numpy(), run.classes, stream(run.seed, "shuffles")
+        )
+    p_value = (1 + sum(each >= score - 1e-9 for each in shuffled)) / (1 + len(shuffled))
+    record = Record(
+        format=FORMAT,
+        protocol=PROTOCOL,
+        key=run.key,
+        study=run.study,
+        scale=run.scale,
+        method=run.method.name,
+        holdout=run.holdout_name,
+        seed=run.seed,
+        settings=describe(run),
+        classes=list(run.classes.names),
+        seen=run.classes.seen,
+        test_images=data.test.labels.bincount().tolist(),
+        train_images=history.images,
+        loss=rounded(history.loss, 6),
+        lr=rounded(history.lr, 4),
+        best_epoch=history.best_epoch,
+        weights=weights,
+        factorisation=Factorisation(*rounded([score, np.mean(shuffled), p_value], 6)),
+        heads=heads,
+        provenance=provenance(hardware, threads, train_seconds, time.perf_counter() - start),
+    )
+    held_out = ~torch.tensor(run.classes.seen)[data.test.labels]
+    embeddings = {
+        "embeddings": torch.cat([validation, test[held_out]]).half(),
+        "labels": torch.cat([data.validation.labels, data.test.labels[held_out]]),
+    }
+    return Outcome(record, network, checkpoint, embeddings)
+
+
+def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:
+    targets = run.method.distortion(data.train.labels, run.classes, stream(run.seed, "copies"))
+    order, optimiser = stream(run.seed, "order"), run.method.optimiser
+    return train(
+        network, data.train.images, targets, optimiser, run.epochs, order, run.batch, on_epoch
+    )
+
+
+def embed_splits(network: Network, data: Dataset) -> list[Tensor]:
+    return [embed_all(network, split.images) for split in (data.train, data.validation, data.test)]
+
+
+def provenance(
+    hardware: Hardware, threads: int, train_seconds: float, seconds: float
+) -> Provenance:
+    versions = {
+        "ci_lib": __version__,
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "numpy": np.__version__,
+    }
+    device, precision = hardware.device, hardware.precision
+    times = round(train_seconds, 2), round(seconds, 2)
+    return Provenance(versions, commit(), device, processor(device), precision, threads, *times)
+
+
+@cache
+def commit() -> str | None:
+    """The checkout's commit, marked "+edited" if ci_lib differs from it."""
+    if not (PROJECT / ".git").exists() or not shutil.which("git"):
+        return None
+
+    def git(*arguments: str) -> str:
+        command = ["git", "-C", str(PROJECT), *arguments]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    edited = git("status", "--porcelain", "--", "ci_lib")
+    return git("rev-parse", "--short=12", "HEAD") + ("+edited" if edited else "")

@@ -1,0 +1,147 @@
+"""What a run is, and the paper's own methods, holdouts and scales."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+from .data import Source
+from .distortions import Distortion, expanded, mixed, one_hot, random_copies
+from .errors import check_choice, check_whole
+from .heads import Head, own, probe, word_ridge
+from .keys import key
+from .model import Backbone, cnn
+from .names import Classes, hold_out
+from .shapes import Shapes
+from .training import Optimiser, adam
+
+MAX_SEEDS = 1_000
+HEADS = (
+    Head("own", own),
+    Head("probe", probe),
+    Head("own-stale", own, refreshed=False),
+    Head("probe-stale", probe, refreshed=False),
+    Head("words", word_ridge, calibrated=True),
+)
+
+
+# Fields with compare=False stay out of a run's key. Heads have keys of their own.
+@dataclass(frozen=True)
+class Method:
+    name: str = field(compare=False)
+    distortion: Distortion = one_hot
+    optimiser: Optimiser = adam
+    heads: tuple[Head, ...] = field(default=HEADS, compare=False)
+    length: int = field(default=1, compare=False)  # `plan` multiplies a scale's epochs by this
+
+
+@dataclass(frozen=True)
+class Run:
+    """One backbone to train."""
+
+    data: Source
+    holdout: tuple[str, ...]
+    method: Method
+    epochs: int
+    seed: int
+    backbone: Backbone = cnn
+    batch: int = 32
+    study: str = field(default="custom", compare=False)
+    scale: str = field(default="custom", compare=False)
+    keep_embeddings: bool = field(default=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "holdout", self.classes.holdout)
+        check_whole("epochs", self.epochs, 1, 10_000)
+        check_whole("seed", self.seed, 0, 2**32)
+        check_whole("batch", self.batch, 2, 4_096)
+
+    @cached_property
+    def classes(self) -> Classes:
+        return hold_out(self.data.names, self.holdout)
+
+    @cached_property
+    def key(self) -> str:
+        return key(self)
+
+    @property
+    def holdout_name(self) -> str:
+        paper = (name for name, classes in HOLDOUTS.items() if set(classes) == set(self.holdout))
+        return next(paper, "+".join(self.holdout))
+
+    def __str__(self) -> str:
+        return f"{self.scale} {self.method.name} run, holdout {self.holdout_name}, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class Scale:
+    data: Shapes
+    epochs: int
+    seeds: int  # of a complete sweep
+    probe_epochs: int = 50
+
+
+METHODS = {
+    "standard": Method("standard"),
+    "mixed": Method("mixed", mixed),
+    "expanded": Method("expanded", expanded, length=4),
+    "random": Method("random", random_copies, length=4),
+}
+HOLDOUTS = {"A": ("red-circle", "yellow-triangle"), "B": ("green-circle", "blue-triangle")}
+SCALES = {
+    "smoke": Scale(
+        Shapes(size=16, train=12, validation=6, test_seen=6, test_holdout=12),
+        epochs=1,
+        seeds=2,
+        probe_epochs=2,
+    ),
+    "small": Scale(Shapes(size=32), epochs=20, seeds=20),
+    "paper": Scale(Shapes(size=64), epochs=50, seeds=80),
+}
+
+
+def holdout_classes(holdout: str) -> tuple[str, ...]:
+    """The classes of "A", of "B", or of class names joined by "+" or ","."""
+    if not isinstance(holdout, str) or len(holdout) <= 1:
+        check_choice("holdout", str(holdout).upper(), HOLDOUTS)
+    return HOLDOUTS.get(holdout.upper()) or tuple(re.split(r"[+,]", holdout))
+
+
+def plan(
+    scale: str,
+    seeds: int | Mapping[str, int] | None = None,
+    methods: Sequence[str | Method] = tuple(METHODS),
+    holdouts: Sequence[str] = tuple(HOLDOUTS),
+    epochs: int | None = None,
+) -> list[Run]:
+    """Seeds 0 to n - 1 of each method on each holdout. `seeds` is n, or n for each method.
+
+    Only the paper's methods, holdouts and epochs belong to the study "reproduction".
+    """
+    check_choice("scale", scale, SCALES)
+    size, runs = SCALES[scale], []
+    for choice in [methods] if isinstance(methods, str | Method) else methods:
+        if not isinstance(choice, Method):
+            check_choice("method", choice, METHODS)
+        method = choice if isinstance(choice, Method) else METHODS[choice]
+        count = seeds[method.name] if isinstance(seeds, Mapping) else seeds
+        count = size.seeds if count is None else count
+        check_whole("seeds", count, 1, MAX_SEEDS)
+        usual = size.epochs * method.length
+        as_published = method is METHODS.get(method.name) and epochs in (None, usual)
+        fit = partial(probe, epochs=size.probe_epochs)
+        heads = tuple(replace(h, fit=fit) if h.fit is probe else h for h in method.heads)
+        for holdout in [holdouts] if isinstance(holdouts, str) else holdouts:
+            length = usual if epochs is None else epochs
+            first = Run(
+                size.data, holdout_classes(holdout), replace(method, heads=heads), length, 0
+            )
+            reproduces = as_published and first.holdout_name in HOLDOUTS
+            first = replace(first, scale=scale, study="reproduction" if reproduces else "custom")
+            in_figure_8 = (method.name, first.holdout_name) in (
+                ("standard", "B"),
+                ("expanded", "B"),
+            )
+            runs.append(replace(first, keep_embeddings=reproduces and in_figure_8))
+            runs += [replace(first, seed=seed) for seed in range(1, count)]
+    return runs

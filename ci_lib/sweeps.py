@@ -1,0 +1,191 @@
+"""Train the runs that have no record yet: in parallel, resumably, and beside other sweeps."""
+
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import filelock
+import joblib
+import safetensors.torch
+from msgspec.structs import replace as relabel
+
+from .errors import Problem, check_whole
+from .hardware import Hardware
+from .keys import key
+from .progress import Counter, announce, progress_bar
+from .records import Record
+from .runs import execute
+from .settings import Run
+from .store import Store, open_store, write_atomically, writing_to
+from .workers import dask_pool, local_pool, worker_count
+
+Files = tuple[Record, bytes, bytes | None]  # a record, its checkpoint and its embeddings
+ONE_AT_A_TIME = threading.Lock()  # torch's seed and thread count belong to the whole process
+
+
+def sweep(
+    runs: Iterable[Run],
+    results: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+) -> list[Record]:
+    """The record of each run, under that run's labels, after training those that are missing.
+
+    `results` names the only folder to use. By default shipped records count, and new ones go to
+    results/. A failed run is reported at the end, once the others are saved.
+    """
+    runs, store, hardware = list(runs), open_store(results), Hardware(device, precision)
+    if workers is not None:
+        check_whole("workers", workers, 1, 1_024)
+    missing = [run for run in distinct(runs) if not finished(run, store)]
+    if missing:
+        # Seed by seed, so that a stopped sweep is balanced; long runs first, to keep cores busy.
+        missing.sort(key=lambda run: (run.seed, -run.epochs))
+        write_atomically(store.folder / ".claims" / ".gitignore", b"*\n")  # fails before any work
+        if scheduler:
+            pool, notice = dask_pool(scheduler), f"{len(missing)} runs go to {scheduler}."
+        else:
+            workers = min(workers or worker_count(missing, hardware), len(missing))
+            pool, notice = local_pool(workers), announce(missing, len(runs), workers, hardware)
+        with pool as arguments:
+            print(notice, file=sys.stderr)
+            with progress_bar(missing) as counters:
+                failures = train_all(missing, counters, store, hardware, arguments, not scheduler)
+        if failures:
+            raise Problem(
+                f"{len(failures)} of {len(missing)} runs failed; the others are saved.\n"
+                + "\n".join(failures[:10])
+            )
+    return [labelled(run, store) for run in runs]
+
+
+def distinct(runs: list[Run]) -> list[Run]:
+    """Runs that share a backbone, as one run with all their heads."""
+    found: dict[str, Run] = {}
+    for run in runs:
+        first = found.setdefault(run.key, run)
+        if first is not run:
+            heads = {key(head): head for head in (*run.method.heads, *first.method.heads)}
+            found[run.key] = replace(
+                first,
+                method=replace(first.method, heads=tuple(heads.values())),
+                keep_embeddings=first.keep_embeddings or run.keep_embeddings,
+            )
+    return list(found.values())
+
+
+def finished(run: Run, store: Store) -> bool:
+    record = store.record(run.key)
+    if record is None or (run.keep_embeddings and not store.embeddings(run.key)):
+        return False
+    return all(key(head) in record.heads for head in run.method.heads)
+
+
+def labelled(run: Run, store: Store) -> Record:
+    """Labels are not part of a key, so a record may have been made under other ones."""
+    record = store.record(run.key)
+    assert record is not None
+    heads = {key(h): relabel(record.heads[key(h)], name=h.name) for h in run.method.heads}
+    return relabel(record, study=run.study, scale=run.scale, method=run.method.name, heads=heads)
+
+
+def work(
+    index: int,
+    run: Run,
+    hardware: Hardware,
+    counter: Counter | None,
+    earlier: tuple[Record, bytes] | None,
+) -> tuple[int, Files | str]:
+    """One run, on one thread. It returns files rather than write them: workers may have no disk."""
+    try:
+        with ONE_AT_A_TIME:
+            outcome = execute(run, hardware, 1, counter, earlier)
+    except Exception as error:
+        return index, str(error) if isinstance(error, Problem) else repr(error)
+    embeddings = safetensors.torch.save(outcome.embeddings) if run.keep_embeddings else None
+    return index, (outcome.record, outcome.checkpoint, embeddings)
+
+
+def train_all(
+    runs: list[Run],
+    counters: list[Counter],
+    store: Store,
+    hardware: Hardware,
+    pool: dict[str, Any],
+    local: bool,
+) -> list[str]:
+    """Save each run as it ends, and return a line for each that failed.
+
+    A local sweep claims a run with a file lock, which the system lifts if the sweep is killed.
+    It passes over runs that another sweep has claimed, and comes back to them.
+    """
+    waiting, failures = set(range(len(runs))), []
+    claims: dict[int, filelock.BaseFileLock] = {}
+
+    def settle(index: int) -> None:
+        waiting.remove(index)
+        counters[index].finish()
+        if index in claims:
+            claims.pop(index).release()
+
+    def jobs() -> Iterator[Any]:
+        for index in sorted(waiting):
+            run = runs[index]
+            if local:
+                if not (lock := claim(run, store)):
+                    continue
+                claims[index] = lock
+            if finished(run, store):
+                settle(index)
+                continue
+            record = store.record(run.key)
+            checkpoint = store.checkpoint(record) if record else None
+            earlier = (record, checkpoint) if record and checkpoint else None
+            counter = counters[index] if local else None
+            # No arguments: Dask would park large ones on one worker, and lose them with it.
+            yield joblib.delayed(partial(work, index, run, hardware, counter, earlier))()
+
+    parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1, **pool)
+    try:
+        while waiting:
+            with warnings.catch_warnings():
+                warnings.filterwarnings(
+                    "ignore", ".*input task iterator"
+                )  # said when we stop early
+                with closing(parallel(jobs())) as outcomes:
+                    for index, outcome in outcomes:
+                        if isinstance(outcome, str):
+                            failures.append(f"The {runs[index]}: {outcome}")
+                        else:
+                            store.save(*outcome)
+                        settle(index)
+            time.sleep(1 if waiting else 0)
+    except BrokenExecutor:
+        raise Problem(
+            "A worker died, most often from lack of memory. Finished runs are saved: "
+            "run the sweep again, with fewer workers."
+        ) from None
+    finally:
+        for lock in claims.values():
+            lock.release()
+    return failures
+
+
+def claim(run: Run, store: Store) -> filelock.BaseFileLock | None:
+    lock = filelock.FileLock(store.folder / ".claims" / run.key, thread_local=False)
+    with writing_to(store.folder):
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            return None
+    return lock

@@ -1,0 +1,111 @@
+"""The one training loop, which serves every method and the probe."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
+
+from .distortions import Targets
+from .errors import Problem, check_number
+
+# From parameters and the total number of steps to an optimiser and its schedule. A plateau
+# schedule is stepped with each epoch's training loss; any other is stepped after each batch.
+Optimiser = Callable[[Iterable[nn.Parameter], int], tuple[torch.optim.Optimizer, LRScheduler]]
+OnEpoch = Callable[[float], object]  # called with each epoch's loss
+
+
+def adam(
+    parameters: Iterable[nn.Parameter],
+    steps: int,
+    lr: float = 1e-3,
+    weight_decay: float = 0,
+    factor: float = 0.5,
+    patience: int = 5,
+) -> tuple[torch.optim.Optimizer, LRScheduler]:
+    """The paper's Adam with ReduceLROnPlateau. A weight decay makes it AdamW."""
+    check_number("lr", lr, 0, math.inf)
+    optimizer = torch.optim.AdamW(parameters, lr, weight_decay=weight_decay, fused=True)
+    return optimizer, ReduceLROnPlateau(optimizer, factor=factor, patience=patience)
+
+
+@dataclass(frozen=True)
+class History:
+    loss: list[float]  # mean over each epoch's rows
+    lr: list[float]  # at the start of each epoch
+    best_epoch: int  # counted from 0
+    images: int  # rows shown, over all epochs
+
+
+def soft_cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
+    """Eq. 3, averaged over a batch. Both arguments are (B, K)."""
+    return nn.functional.cross_entropy(scores, targets)
+
+
+def batches(count: int, size: int, rng: np.random.Generator, device: torch.device) -> list[Tensor]:
+    """A shuffle of range(count), cut up. A last row on its own sits out: batch norm needs two."""
+    order = torch.from_numpy(rng.permutation(count)).to(device)
+    return list(order[: count - (count % size == 1)].split(size))
+
+
+def train(
+    model: nn.Module,
+    inputs: Tensor,
+    targets: Targets,
+    optimiser: Optimiser,
+    epochs: int,
+    rng: np.random.Generator,
+    batch: int = 32,
+    on_epoch: OnEpoch | None = None,
+) -> History:
+    """Train `model` in place, and leave it as it was after the epoch of lowest training loss.
+
+    Everything stays on the model's device, and the host waits for it only once an epoch.
+    """
+    device = next(model.parameters()).device
+    inputs, rows, labels = (each.to(device) for each in (inputs, targets.rows, targets.labels))
+    steps = len(rows) // batch + (len(rows) % batch > 1)
+    optimizer, schedule = optimiser(model.parameters(), epochs * steps)
+    losses: list[float] = []
+    rates, images, best = [], 0, {}
+    for epoch in range(epochs):
+        model.train()
+        table = (targets.table(epoch) if callable(targets.table) else targets.table).to(device)
+        rates.append(float(optimizer.param_groups[0]["lr"]))
+        total, shown = torch.zeros((), device=device), 0
+        for chosen in batches(len(rows), batch, rng, device):
+            loss = soft_cross_entropy(model(inputs[rows[chosen]]), table[labels[chosen]])
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            if not isinstance(schedule, ReduceLROnPlateau):
+                schedule.step()
+            total.add_(loss.detach(), alpha=len(chosen))
+            shown += len(chosen)
+        mean = total.item() / shown
+        if not math.isfinite(mean):
+            raise Problem(
+                f"Training diverged: the loss was {mean} in epoch {epoch + 1}. "
+                "Lower the learning rate, or check the targets."
+            )
+        if isinstance(schedule, ReduceLROnPlateau):
+            schedule.step(mean)
+        if mean < min(losses, default=math.inf):
+            best = {name: value.clone() for name, value in model.state_dict().items()}
+        losses.append(mean)
+        images += shown
+        if on_epoch:
+            on_epoch(mean)
+    model.load_state_dict(best)
+    return History(losses, rates, losses.index(min(losses)), images)
+
+
+def refresh_batch_norm(
+    model: nn.Module, images: Tensor, rng: np.random.Generator, batch: int = 32
+) -> None:
+    """Replace the running statistics, which trail the weights, by averages over `images`."""
+    shuffled = (images[chosen] for chosen in batches(len(images), batch, rng, images.device))
+    torch.optim.swa_utils.update_bn(shuffled, model)

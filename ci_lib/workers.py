@@ -1,0 +1,89 @@
+"""Where a sweep's runs are carried out: local processes, or a Dask cluster, through joblib."""
+
+import os
+import signal
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psutil
+
+from .errors import Problem
+from .hardware import Hardware, cores, free_memory
+from .settings import Run
+
+WORKER_BYTES = 700 * 2**20  # PyTorch and one run's activations, before its images
+
+
+def worker_count(runs: Sequence[Run], hardware: Hardware) -> int:
+    """One a core, as far as memory allows. A GPU gets one."""
+    if hardware.resolve().device != "cpu":
+        return 1
+    pixels = max(
+        sum(map(sum, run.data.counts(run.classes).values())) * 3 * run.data.size**2 for run in runs
+    )
+    # Making a split holds its images twice for a moment.
+    return max(1, min(cores(), len(runs), free_memory() // (WORKER_BYTES + 2 * pixels)))
+
+
+def follow_parent(parent: int, sweep: str) -> None:
+    """Run in each worker: leave Ctrl-C to the parent, and do not outlive it.
+
+    `sweep` differs each time, so that joblib starts new workers, which import edited code anew.
+    """
+
+    def watch(process: psutil.Process) -> None:
+        try:
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        finally:
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, args=(psutil.Process(parent),), daemon=True).start()
+
+
+@contextmanager
+def local_pool(workers: int) -> Iterator[dict[str, Any]]:
+    """Arguments for joblib.Parallel. Runs are handed out late, so that other sweeps can share."""
+    yield {
+        "backend": "loky",
+        "n_jobs": workers,
+        "pre_dispatch": workers,
+        "initializer": follow_parent,
+        "initargs": (os.getpid(), uuid.uuid4().hex),
+        "idle_worker_timeout": 10,
+    }
+
+
+@contextmanager
+def dask_pool(scheduler: str) -> Iterator[dict[str, Any]]:
+    """Arguments for joblib.Parallel. All runs are queued at once, for workers that join later."""
+    try:
+        from distributed import Client
+        from joblib._dask import DaskDistributedBackend
+    except ImportError:
+        raise Problem(
+            "A cluster needs Dask here and on its workers: pip install distributed"
+        ) from None
+
+    class Backend(DaskDistributedBackend):  # type: ignore[misc]
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            # Told of one worker, joblib would train here instead. With none, it would not wait.
+            return 2
+
+        def submit(self, func: Any, callback: Any = None) -> Any:
+            # joblib waits for ever for a task that Dask has given up on, unless it is told.
+            future = super().submit(func, callback)
+            future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+            return future
+
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise Problem(f"No Dask scheduler answers at {scheduler}: {error}") from None
+    with client:
+        yield {"backend": Backend(client=client), "n_jobs": -1, "pre_dispatch": "all"}
