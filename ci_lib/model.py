@@ -9,6 +9,10 @@ from torch import Tensor, nn
 Backbone = Callable[[int], nn.Module]
 
 
+class Cnn(nn.Sequential):
+    """Marks the layers that `cnn` builds, whose start folding.py knows."""
+
+
 def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int = 64) -> nn.Module:
     """Three blocks of convolution, batch norm, ReLU and pooling, then a 4 x 4 convolution.
 
@@ -20,7 +24,7 @@ def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int
         return [nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs)]
 
     first, second, third = channels
-    return nn.Sequential(
+    return Cnn(
         *block(3, first), nn.MaxPool2d(2), nn.ReLU(inplace=True),
         *block(first, second), nn.MaxPool2d(2), nn.ReLU(inplace=True),
         *block(second, third), nn.ReLU(inplace=True), nn.AdaptiveAvgPool2d(4),
@@ -42,9 +46,16 @@ class Network(nn.Module):
         self.classifier = nn.Linear(width, classes)
         self.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def pixels(self, images: Tensor) -> Tensor:
+        return images.to(self.classifier.weight) / 255
+
+    def autocast(self) -> torch.autocast:
+        device = self.classifier.weight.device.type
+        return torch.autocast(device, torch.bfloat16, enabled=self.precision == "bfloat16")
+
     def embed(self, images: Tensor) -> Tensor:
-        pixels = images.to(self.classifier.weight) / 255
-        with torch.autocast(pixels.device.type, torch.bfloat16, self.precision == "bfloat16"):
+        pixels = self.pixels(images)
+        with self.autocast():
             embeddings: Tensor = self.backbone(pixels)
         return embeddings.to(pixels.dtype)
 

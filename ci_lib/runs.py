@@ -15,6 +15,7 @@ from torch import Tensor
 
 from . import __version__, metrics
 from .data import Dataset
+from .folding import fastest
 from .hardware import Hardware, cores, processor, tuned
 from .heads import Frozen
 from .keys import PROTOCOL, describe, key
@@ -118,9 +119,8 @@ def execute(
 def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:
     targets = run.method.distortion(data.train.labels, run.classes, stream(run.seed, "copies"))
     order, optimiser = stream(run.seed, "order"), run.method.optimiser
-    return train(
-        network, data.train.images, targets, optimiser, run.epochs, order, run.batch, on_epoch
-    )
+    model, inputs = fastest(network, data.train.images.to(network.classifier.weight.device))
+    return train(model, inputs, targets, optimiser, run.epochs, order, run.batch, on_epoch)
 
 
 def embed_splits(network: Network, data: Dataset) -> list[Tensor]:
