@@ -45,6 +45,7 @@ class Folded(nn.Module):
         assert isinstance(network.backbone, Cnn)
         self.network, self.images = network, images
         conv, norm, *rest = network.backbone
+        assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
         self.parts = conv, norm, nn.Sequential(*rest)  # a tuple: `network` owns their weights
         statistics = [patch_statistics(network.pixels(each)) for each in images.split(8)]
         self.means, self.covariances = map(torch.cat, zip(*statistics, strict=True))

@@ -1,6 +1,7 @@
 """Where a run computes: device, precision, threads and memory."""
 
 import ctypes
+import math
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,7 +40,7 @@ class Hardware:
 def has_bfloat16(device: str) -> bool:
     """Whether the hardware itself multiplies in bfloat16. Emulated, it is slower than float32."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(
         device == "cpu"
         and torch.cpu.get_capabilities().get("avx512_bf16")
@@ -80,9 +81,19 @@ def cores() -> int:
     return int(joblib.cpu_count(only_physical_cores=True))
 
 
+def idle_cores() -> int:
+    """All of `cores` that other work leaves free.
+
+    PyTorch's threads spin while they wait for each other, so one thread too many, as beside a
+    sweep, makes training tens of times slower.
+    """
+    idle = psutil.cpu_count() * (1 - psutil.cpu_percent(interval=0.2) / 100)
+    return max(1, min(cores(), math.floor(idle + 0.5)))
+
+
 def free_memory() -> int:
     """Bytes left for new processes, within a container's limit."""
     limits = [Path(file).read_text().strip() for file in CONTAINER_LIMITS if Path(file).exists()]
     used = psutil.Process().memory_info().rss
     room = [int(limit) - used for limit in limits if limit != "max"]
-    return min([psutil.virtual_memory().available, *room])
+    return int(min([psutil.virtual_memory().available, *room]))

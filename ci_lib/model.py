@@ -63,9 +63,13 @@ class Network(nn.Module):
         scores: Tensor = self.classifier(self.embed(images))
         return scores
 
+    @torch.no_grad()
+    def embed_all(self, images: Tensor) -> Tensor:
+        """(N, D) embeddings of any number of images, with batch-norm statistics frozen."""
+        self.eval()
+        return torch.cat([self.embed(batch) for batch in images.split(32)])
 
-@torch.no_grad()
-def embed_all(network: Network, images: Tensor) -> Tensor:
-    """(N, D) embeddings on the CPU, with batch-norm statistics frozen."""
-    network.eval()
-    return torch.cat([network.embed(batch) for batch in images.split(32)]).cpu()
+    @torch.no_grad()
+    def predict(self, images: Tensor) -> list[int]:
+        labels: list[int] = self.classifier(self.embed_all(images)).argmax(dim=1).tolist()
+        return labels

@@ -78,7 +78,7 @@ class Record(msgspec.Struct, frozen=True):
         counts = [
             c for head in self.heads.values() for c in (head.correct, head.calibrated_correct)
         ]
-        if any(len(each) != len(self.classes) for each in (self.seen, self.test_images, *counts)):
+        if {len(self.seen), len(self.test_images), *map(len, counts)} != {len(self.classes)}:
             raise ValueError("its counts do not match its classes")
         if any(min(each) < 0 or any(map(operator.gt, each, self.test_images)) for each in counts):
             raise ValueError("it counts more correct images than there are, or fewer than none")

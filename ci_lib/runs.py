@@ -16,10 +16,10 @@ from torch import Tensor
 from . import __version__, metrics
 from .data import Dataset
 from .folding import fastest
-from .hardware import Hardware, cores, processor, tuned
+from .hardware import Hardware, idle_cores, processor, tuned
 from .heads import Frozen
 from .keys import PROTOCOL, describe, key
-from .model import Network, embed_all
+from .model import Network
 from .paths import PROJECT
 from .records import FORMAT, Factorisation, Provenance, Record
 from .scoring import rounded, score_head
@@ -44,14 +44,14 @@ def execute(
     on_epoch: OnEpoch | None = None,
     earlier: tuple[Record, bytes] | None = None,
 ) -> Outcome:
-    """Train and score `run`, on all cores by default. Nothing is written.
+    """Train and score `run`, on all idle cores by default. Nothing is written.
 
     Given an `earlier` record and its checkpoint, only the heads are fitted.
     """
     start, hardware, threads = (
         time.perf_counter(),
         (hardware or Hardware()).resolve(),
-        threads or cores(),
+        threads or idle_cores(),
     )
     with tuned(threads), torch_stream(run.seed, "initialisation"):
         data = run.data.load(run.classes)
@@ -124,7 +124,8 @@ def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch 
 
 
 def embed_splits(network: Network, data: Dataset) -> list[Tensor]:
-    return [embed_all(network, split.images) for split in (data.train, data.validation, data.test)]
+    splits = data.train, data.validation, data.test
+    return [network.embed_all(split.images).cpu() for split in splits]
 
 
 def provenance(

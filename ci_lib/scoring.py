@@ -40,7 +40,7 @@ def score_head(
     on_validation = metrics.predict(validation_scores, seen, bias if head.calibrated else 0)
 
     def correct(guesses: metrics.Array) -> list[int]:
-        return np.bincount(labels[guesses == labels], minlength=len(seen)).tolist()
+        return list(map(int, np.bincount(labels[guesses == labels], minlength=len(seen))))
 
     pairs = Counter(zip(labels.tolist(), predicted.tolist(), strict=True))
     hits, is_seen = plain == labels, seen[labels]

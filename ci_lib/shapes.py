@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from .streams import stream
 
 GENERATOR_VERSION = 1  # part of every key: raise it when the same settings give other pixels
 MAX_BYTES = 4 * 2**30
-Array = NDArray[np.float32]
+Array = NDArray[Any]  # float32
 
 # 30 short of the ends of the range, so that the default shade never clips.
 COLOURS = {

@@ -1,0 +1,1 @@
+"""From records to tables, figures and the manuscript. The core imports nothing from here."""

@@ -1,0 +1,61 @@
+"""Run one notebook under papermill, and render it for reading."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import nbformat
+import papermill
+from nbclient.exceptions import DeadKernelError
+from nbconvert import HTMLExporter
+
+from ..errors import Problem
+
+
+def check_pair(path: Path) -> None:
+    """Refuse a notebook whose .py twin says something else: one of them holds a newer edit."""
+    twin = path.with_suffix(".py")
+
+    def cells(file: Path) -> list[tuple[str, str]]:
+        return [(cell.cell_type, cell.source.strip()) for cell in jupytext.read(file).cells]
+
+    if twin.exists() and cells(path) != cells(twin):
+        raise Problem(
+            f"{path} and {twin.name} differ. Run `jupytext --sync` on the one you edited."
+        )
+
+
+def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.NotebookNode:
+    """The executed notebook, without anything that belongs to this one execution."""
+    quiet = ["--IPKernelApp.log_level=ERROR"]  # the kernel's own start-up notices, not a cell's
+    try:
+        notebook: nbformat.NotebookNode = papermill.execute_notebook(
+            path, log, parameters, kernel_name="python3", progress_bar=False, extra_arguments=quiet
+        )
+    except papermill.PapermillExecutionError as error:
+        raise Problem(f"{path.name} failed with {error.ename}: {error.evalue}\nSee {log}") from None
+    except DeadKernelError:
+        raise Problem(f"{path.name} lost its kernel, most often from lack of memory.") from None
+    log.unlink()
+    del notebook.metadata["papermill"]
+    notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata["tags"]]
+    for cell in notebook.cells:
+        cell.metadata = {
+            name: value
+            for name, value in cell.metadata.items()
+            if value and name not in ("papermill", "execution")
+        }
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if not is_progress(output)]
+    return notebook
+
+
+def is_progress(output: nbformat.NotebookNode) -> bool:
+    return output.get("name") == "stderr" and ("\r" in output.text or not output.text.strip())
+
+
+def render(notebook: nbformat.NotebookNode, name: str) -> str:
+    """An HTML page whose links lead to the other notebooks' pages."""
+    page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": name}})
+    return re.sub(r'href="(\w+)\.ipynb', r'href="\1.html', page)

@@ -1,0 +1,102 @@
+"""What a notebook needs around its argument: results for its parameters, and files to write."""
+
+import inspect
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import safetensors.numpy
+from IPython.core.getipython import get_ipython
+from IPython.display import Markdown, display
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from ..errors import Problem, check_choice
+from ..records import Record
+from ..results import tidy
+from ..settings import METHODS, SCALES
+from ..store import open_store, write_atomically
+from ..sweeps import sweep
+from .parameters import Parameters, resolve
+from .tables import seed_count
+
+
+@dataclass(frozen=True)
+class Notebook:
+    name: str
+    parameters: Parameters
+
+    def records(self, *methods: str, all_scales: bool = False) -> list[Record]:
+        """The records of these methods (or all four) on both holdouts. Missing runs are trained."""
+        runs = self.parameters.runs(methods or tuple(METHODS), all_scales)
+        return sweep(runs, self.parameters.results)
+
+    def results(self, *methods: str, all_scales: bool = False) -> pd.DataFrame:
+        """`records` as a tidy table."""
+        return tidy(self.records(*methods, all_scales=all_scales))
+
+    def embeddings(self, record: Record) -> tuple[NDArray[Any], NDArray[Any]]:
+        """(N, D) embeddings of a run's validation and held-out images, and their (N,) labels."""
+        if not (path := open_store(self.parameters.results).embeddings(record.key)):
+            raise Problem("Embeddings are stored only for the runs of Figure 8.")
+        try:
+            stored = safetensors.numpy.load_file(path)
+        except safetensors.SafetensorError as error:
+            raise Problem(f"{path} is damaged: {error}. Delete it to make it again.") from None
+        return stored["embeddings"].astype("float32"), stored["labels"]
+
+    def evidence(self, results: pd.DataFrame) -> str:
+        """The scale and number of seeds behind `results`."""
+        scale = self.parameters.scale
+        return f"{scale} scale ({SCALES[scale].data.size} px), {seed_count(results)}"
+
+    def save_figure(
+        self, figure: Figure, name: str, data: pd.DataFrame | None = None, note: str = ""
+    ) -> None:
+        """Sign and show a figure, and write it to figures/, with the results that it draws."""
+        notes = [note, f"notebooks/{self.name}"]
+        if data is not None:
+            notes.insert(0, self.evidence(data))
+            self.save_table(data.drop(columns="train_seconds").round(6), name, index=False)
+        if self.parameters.scale == "smoke":
+            notes.insert(0, "SMOKE TEST, NOT A RESULT")
+        figure.supxlabel("  ·  ".join(filter(None, notes)), fontsize=7, color="0.4")
+        for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
+            figure.savefig(buffer := io.BytesIO(), format=kind, metadata=undated)
+            write_atomically(self.parameters.out / "figures" / f"{name}.{kind}", buffer.getvalue())
+        plt.show()
+
+    def save_table(self, table: pd.DataFrame, name: str, index: bool = True) -> None:
+        self.save_text(table.to_csv(index=index, lineterminator="\n"), f"{name}.csv")
+
+    def save_text(self, text: str, file: str) -> None:
+        """Write to paper/generated/, where the manuscript and the README get their numbers."""
+        write_atomically(self.parameters.out / "paper" / "generated" / file, text.encode())
+
+
+def open_notebook(name: str, **given: Any) -> Notebook:
+    """Check a notebook's parameters, and set the style of its figures and tables."""
+    # papermill only warns of a parameter that the notebook lacks, but its cell is in the history.
+    history = shell.user_ns["In"] if (shell := get_ipython()) else []
+    for cell in history:
+        if cell.startswith("# Parameters\n"):
+            for injected in re.findall(r"^(\w+) = ", cell, re.MULTILINE):
+                check_choice("parameter", injected, given)
+    plt.style.use(Path(__file__).with_name("figures.mplstyle"))
+    pd.set_option("display.max_colwidth", None, "display.max_rows", 200)
+    return Notebook(name, resolve(**given))
+
+
+def say(text: str) -> None:
+    """Show a computed sentence as part of the notebook's prose."""
+    display(Markdown(text))
+
+
+def show_source(*functions: Callable[..., object]) -> None:
+    """Show the very code that the experiments run."""
+    say("```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```")

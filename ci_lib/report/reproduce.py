@@ -1,0 +1,103 @@
+"""Build everything: train missing runs, run the notebooks, typeset the manuscript."""
+
+import re
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import nbformat
+import typst
+
+from ..errors import Problem
+from ..paths import PROJECT
+from ..store import write_atomically, writing_to
+from ..sweeps import sweep
+from .execution import check_pair, render, run_notebook
+from .parameters import resolve
+
+HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
+
+
+def reproduce(
+    scale: str | None = None,
+    seeds: int | None = None,
+    fresh: bool = False,
+    out: str | Path | None = None,
+    results: str | Path | None = None,
+) -> Path:
+    """Write figures/, paper/ and notebooks/ under `out`, or on any failure change none of them.
+
+    Notebooks and a manuscript that are already in `out` are used in place of the shipped ones.
+    """
+    if fresh and (scale is None or seeds is None):
+        raise Problem("--fresh retrains everything, so it needs both --scale and --seeds.")
+    if fresh and results is not None:
+        raise Problem("--fresh makes its own folder of records, so it takes no --results.")
+    parameters = resolve(scale, seeds, results, out)
+    out, results = parameters.out, parameters.results
+    runs = parameters.runs(all_scales=True)
+    shipped = [*PROJECT.glob("notebooks/[!.]*.ipynb"), *PROJECT.glob("paper/*.typ")]
+    for path in [*shipped, *PROJECT.glob("notebooks/[!.]*.py")]:
+        if not (copy := out / path.relative_to(PROJECT)).exists():
+            write_atomically(copy, path.read_bytes())
+    notebooks = sorted(
+        out / path.relative_to(PROJECT) for path in shipped if path.suffix == ".ipynb"
+    )
+    for path in notebooks:
+        check_pair(path)
+
+    if fresh:
+        with writing_to(out / "results"):
+            results = Path(
+                tempfile.mkdtemp(prefix=time.strftime("fresh-%Y-%m-%d-"), dir=out / "results")
+            )
+        print(f"Retraining. To resume, replace --fresh by --results {results}", file=sys.stderr)
+    sweep(runs, results)  # here, where its progress can be seen
+
+    with writing_to(out / "build"):
+        scratch = tempfile.TemporaryDirectory(dir=out / "build")
+    with scratch as folder:
+        stage = Path(folder)
+        given = {"scale": scale, "seeds": seeds, "results": results and str(results), "out": folder}
+        before = {path: path.read_bytes() for path in notebooks}
+        for path in notebooks:
+            print(f"Running {path.name}", file=sys.stderr)
+            notebook = run_notebook(path, given, out / "build" / path.name)
+            write_atomically(
+                stage / "notebooks" / path.name, f"{nbformat.writes(notebook)}\n".encode()
+            )
+            page = render(notebook, path.stem)
+            write_atomically(stage / "paper" / "html" / f"{path.stem}.html", page.encode())
+        typeset(out, stage)
+        write_headline(out, stage)
+        # A notebook that was saved meanwhile keeps its edit, and goes without the new outputs.
+        publish(stage, out, {path for path in notebooks if path.read_bytes() != before[path]})
+    return out
+
+
+def typeset(out: Path, stage: Path) -> None:
+    sources = [shutil.copy(path, stage / "paper") for path in (out / "paper").glob("*.typ")]
+    try:
+        pdf = typst.compile(stage / "paper" / "paper.typ", root=stage, ignore_system_fonts=True)
+    except typst.TypstError as error:
+        raise Problem(f"The manuscript does not compile: {error}") from None
+    write_atomically(stage / "paper" / "paper.pdf", pdf)
+    for source in sources:
+        Path(source).unlink()
+
+
+def write_headline(out: Path, stage: Path) -> None:
+    if (out / "README.md").exists():
+        readme = (out / "README.md").read_text(encoding="utf-8")
+        headline = (stage / "paper" / "generated" / "headline.md").read_text(encoding="utf-8")
+        if HEADLINE.search(readme):
+            write_atomically(stage / "README.md", HEADLINE.sub(lambda _: headline, readme).encode())
+
+
+def publish(stage: Path, out: Path, edited: set[Path]) -> None:
+    for path in [path for path in stage.rglob("*") if path.is_file()]:
+        if (target := out / path.relative_to(stage)) not in edited:
+            with writing_to(target.parent):
+                path.replace(target)

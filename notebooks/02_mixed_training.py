@@ -1,0 +1,129 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 2. Mixed training
+#
+# **Do mixed labels make held-out classes recognisable, and how reliably?** We train the network of
+# [notebook 1](01_data_and_method.ipynb) twice for each seed, from the same weights and in the same
+# order: once on one-hot labels and once on mixed ones. The paper reports nothing at all for the
+# first, and for the second an effect that swings widely between seeds and between classes.
+
+# %% tags=["parameters"]
+scale = None  # "smoke", "small" or "paper"; None takes what is shipped
+seeds = None  # how many; runs that have no record are trained
+results = None  # a folder of records to use in place of the shipped ones
+out = None  # the folder that receives figures/ and paper/
+
+# %%
+import matplotlib.pyplot as plt
+import pandas as pd
+
+import ci_lib as ci
+from ci_lib import stats
+from ci_lib.report import charts, tables
+from ci_lib.report.notebook import open_notebook, say
+
+nb = open_notebook("02_mixed_training", scale=scale, seeds=seeds, results=results, out=out)
+runs = nb.results("standard", "mixed")
+
+# %% [markdown]
+# ## One-hot against mixed
+#
+# Brackets hold 95% intervals over seeds. Seen accuracy is scored on images that are used for
+# nothing else, and belongs beside every holdout accuracy: a network can always gain on held-out
+# classes by guessing them more often, and the seen classes then pay for it.
+
+# %%
+tables.summary(runs, ["One-hot", "Mixed"], validation_accuracy="Validation %")
+
+# %%
+one_hot, mixed = (runs.query("head == 'own' and method == @name") for name in ["standard", "mixed"])
+per_run = mixed.groupby(["holdout", "seed"]).accuracy.mean()
+say(
+    f"At {nb.evidence(runs)}, the best that any one-hot run does on a held-out class is "
+    f"{one_hot.accuracy.max():.1%}. With mixed labels, a run's holdout accuracy lies between "
+    f"{per_run.min():.1%} and {per_run.max():.1%}, and mean seen accuracy is "
+    f"{mixed.seen_accuracy.mean():.1%}, against {one_hot.seen_accuracy.mean():.1%} for one-hot."
+)
+
+# %% [markdown]
+# ## From run to run
+#
+# Each bar is the share of runs whose accuracy falls in its bin, with a 95% binomial interval. The
+# legend gives the mean over seeds.
+
+# %%
+figure = charts.histograms(mixed, "A", ["Mixed"])
+nb.save_figure(figure, "fig4_mixed_holdout_a", mixed.query("holdout == 'A'"))
+
+# %% [markdown]
+# **Figure 4.** Mixed labels on holdout A.
+
+# %%
+figure = charts.histograms(mixed, "B", ["Mixed"])
+nb.save_figure(figure, "fig5_mixed_holdout_b", mixed.query("holdout == 'B'"))
+
+# %% [markdown]
+# **Figure 5.** Mixed labels on holdout B.
+
+# %%
+ours = mixed.groupby(["holdout", "class_name"]).accuracy.mean()
+theirs = tables.published().xs("Mixed", level="condition")
+say(
+    f"Our hardest class is {ours.idxmin()[1]} ({ours.min():.1%}) and our easiest is "
+    f"{ours.idxmax()[1]} ({ours.max():.1%}). The paper's are {theirs.idxmin()[1]} "
+    f"({theirs.min():.1%}) and {theirs.idxmax()[1]} ({theirs.max():.1%})."
+)
+
+# %% [markdown]
+# ## How much of the spread is batch norm?
+#
+# We deviate from the paper in one step. Batch norm's running statistics trail the weights, so a
+# checkpoint can score badly for reasons that have nothing to do with its labels. We recompute
+# them from the training images before scoring. Every run is also scored *stale*, as training left
+# it, so the step's effect can be seen.
+
+# %%
+both = runs.query("method == 'mixed' and head in ('own', 'own-stale')")
+figure, axes = plt.subplots(1, 2, figsize=(7, 3.4))
+for ax, column in zip(axes, ["accuracy", "seen_accuracy"], strict=True):
+    for name, part in both.groupby("class_name"):
+        stale, fresh = (100 * stats.per_seed(part, column, head=h) for h in ["own-stale", "own"])
+        ax.plot(stale, fresh, linestyle="", alpha=0.7, label=name, **charts.class_style(name))
+    ax.axline((100, 100), slope=1, color="0.7", linewidth=0.8, zorder=0)
+    ax.set(xlabel="Stale statistics (%)", ylabel="Refreshed statistics (%)")
+axes[0].set_title("Accuracy on the held-out class")
+axes[1].set_title("Seen accuracy of the same runs")
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+nb.save_figure(figure, "figS3_batch_norm_refresh", both)
+
+# %% [markdown]
+# A point off the diagonal is a run that the refresh changed. If stale statistics caused the
+# spread between seeds, the refreshed standard deviation (SD) below would be much the smaller.
+
+# %%
+rows = {}
+for holdout, held_out in ci.HOLDOUTS.items():
+    for name in held_out:
+        for label, head in [("stale", "own-stale"), ("refreshed", "own")]:
+            where = {"holdout": holdout, "class_name": name, "head": head}
+            rows[holdout, name, label] = {
+                "Holdout %": tables.percent(both, **where),
+                "SD, points": stats.spread(stats.per_seed(both, **where)).text(),
+                "Seen %": tables.percent(both, "seen_accuracy", **where),
+            }
+pd.DataFrame(rows).T.rename_axis(columns=nb.evidence(both))
+
+# %% [markdown]
+# Is the effect in the embedding or in the last layer? [Notebook 3](03_probe.ipynb) separates them.
+#
+# **Try it.** `nb.records("mixed")[0].heads` holds each head's `mistakes`. When a held-out image is
+# misnamed, does the network keep its colour or its shape?

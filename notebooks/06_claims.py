@@ -1,0 +1,241 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 6. Which claims hold?
+#
+# Each claim of the paper becomes a statement that some quantity lies above or below a threshold.
+# Where the paper says only "widely" or "comparable", the threshold is ours. One rule then decides:
+#
+# | Our 95% interval over seeds | Verdict |
+# | --- | --- |
+# | wholly on the claim's side | reproduced |
+# | wholly on the other side | not reproduced |
+# | across the threshold | undecided |
+# | from fewer than 10 seeds | descriptive only |
+#
+# A verdict is about our implementation at that scale. The paper leaves settings open, and
+# [ours](#Our-choices-and-deviations) may differ from the author's.
+
+# %% tags=["parameters"]
+scale = None  # "smoke", "small" or "paper"; None takes what is shipped
+seeds = None  # how many; runs that have no record are trained
+results = None  # a folder of records to use in place of the shipped ones
+out = None  # the folder that receives figures/ and paper/
+
+# %%
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+
+import ci_lib as ci
+from ci_lib import stats
+from ci_lib.keys import describe
+from ci_lib.report import tables
+from ci_lib.report.notebook import open_notebook, say
+
+nb = open_notebook("06_claims", scale=scale, seeds=seeds, results=results, out=out)
+runs = nb.results(all_scales=True)
+
+# %% [markdown]
+# ## The claims, as code
+#
+# A claim's quantity is a function of `of`, where `of("Mixed")` gives that condition's holdout
+# accuracy for each seed. Subtracting two of them pairs the runs by seed.
+
+
+# %%
+class Claim(NamedTuple):
+    number: str
+    text: str
+    quantity: Callable
+    side: str
+    threshold: float
+    estimate: Callable = stats.mean
+    holdouts: str = "AB"
+
+
+def minus(a, b, column="accuracy"):
+    return lambda of: of(a, column) - of(b, column)
+
+
+def green_minus_blue(name):
+    return lambda of: of(name, class_name="green-circle") - of(name, class_name="blue-triangle")
+
+
+def rise(name):
+    return minus(name, "One-hot", "factorisation")
+
+
+# %%
+# fmt: off
+claims = [
+    Claim("1a", "One-hot fails on the holdout", lambda of: of("One-hot"), "<", 0.005),
+    Claim("1b", "One-hot masters validation",
+          lambda of: of("One-hot", "validation_accuracy"), ">", 0.99),
+    Claim("2", "Mixed labels recognise held-out classes", lambda of: of("Mixed"), ">", 0.05),
+    Claim("3a", "Mixed labels vary widely by seed (SD)",
+          lambda of: of("Mixed"), ">", 0.1, stats.spread),
+    Claim("3b", "They do so without the batch-norm refresh too (SD)",
+          lambda of: of("Mixed", head="own-stale"), ">", 0.1, stats.spread),
+    Claim("4a", "Green-circle is far above blue-triangle with mixed labels",
+          green_minus_blue("Mixed"), ">", 0.2, holdouts="B"),
+    Claim("4b", "Green-circle is far above blue-triangle with the standard probe",
+          green_minus_blue("Standard probe"), ">", 0.2, holdouts="B"),
+    Claim("5", "The standard probe is not far below mixed training",
+          minus("Standard probe", "Mixed"), ">", -0.1),
+    Claim("6a", "Structured expansion beats the standard probe",
+          minus("Expanded probe", "Standard probe"), ">", 0),
+    Claim("6b", "Structured expansion beats the random control",
+          minus("Expanded probe", "Random probe"), ">", 0),
+    Claim("7", "The random control is below the standard probe",
+          minus("Random probe", "Standard probe"), "<", 0),
+    Claim("8a", "Structured expansion raises factorisation", rise("Expanded probe"), ">", 0),
+    Claim("8b", "Random expansion lowers factorisation", rise("Random probe"), "<", 0),
+    Claim("8c", "Mixed labels move factorisation less than structured expansion does",
+          lambda of: abs(rise("Mixed")(of)) - abs(rise("Expanded probe")(of)), "<", 0),
+]
+# fmt: on
+
+# %% [markdown]
+# The same functions give the published value, when `of` looks in the paper's numbers instead. The
+# paper gives no figure for the spread, and none for factorisation.
+
+
+# %%
+def published_value(claim, holdout):
+    def of(condition, column="accuracy", class_name=None, head=None):
+        if column != "accuracy" or claim.estimate is stats.spread:
+            return float("nan")
+        if class_name:
+            return tables.published()[holdout, condition, class_name]
+        return tables.published_average(holdout, condition)
+
+    value = claim.quantity(of)
+    return "" if pd.isna(value) else f"{100 * value:.1f}".replace("-", "−")
+
+
+def judge(claim, part):
+    """Our value, its seeds and the verdict, from the runs of one scale and holdout."""
+
+    def of(condition, column="accuracy", **where):
+        if tables.CONDITIONS[condition]["method"] not in set(part.method):
+            return pd.Series(dtype=float)
+        return stats.per_seed(part, column, **tables.CONDITIONS[condition] | where)
+
+    if (values := claim.quantity(of).dropna()).empty:
+        return {"Ours": "", "Seeds": 0, "Verdict": "not run"}
+    estimate = claim.estimate(values)
+    verdict = stats.verdict(estimate, claim.side, claim.threshold)
+    return {"Ours": estimate.text(), "Seeds": estimate.seeds, "Verdict": verdict}
+
+
+# %% [markdown]
+# ## Verdicts
+#
+# Values are in percent or percentage points; factorisation is $R^2 \times 100$.
+
+# %%
+verdicts = pd.DataFrame(
+    {"Scale": name, "Number": claim.number, "Claim": claim.text}
+    | {"Test": f"{claim.side} {100 * claim.threshold:g}".replace("-", "−"), "Holdout": holdout}
+    | {"Published": published_value(claim, holdout)}
+    | judge(claim, part[part.holdout == holdout])
+    for name, part in runs.groupby("scale")
+    for claim in claims
+    for holdout in claim.holdouts
+)
+nb.save_table(verdicts, "claims", index=False)
+index = ["Number", "Claim", "Test", "Holdout", "Published"]
+verdicts.pivot(index=index, columns="Scale").swaplevel(axis=1)[list(verdicts.Scale.unique())]
+
+# %%
+main = verdicts[verdicts.Scale == nb.parameters.scale]
+main_runs = runs[runs.scale == nb.parameters.scale]
+counts = ", ".join(f"{n} {verdict}" for verdict, n in main.Verdict.value_counts().items())
+tally = f"Of {len(main)} tests of the paper's claims at {nb.evidence(main_runs)}: {counts}."
+say(f"**{tally}**")
+for (number, text), part in main.query("Verdict == 'not reproduced'").groupby(["Number", "Claim"]):
+    say(f"Not reproduced on {' and '.join(part.Holdout)}: claim {number}, *{text.lower()}*.")
+
+# %% [markdown]
+# The intervals cover the seeds (weights, order and false copies), not the one data set that all
+# runs share, and they are not widened for the number of tests. Here is seen accuracy beside the
+# holdout accuracies that the claims rest on.
+
+# %%
+summary = tables.summary(
+    runs,
+    list(tables.CONDITIONS),
+    calibrated_accuracy="Calibrated holdout %",
+    calibrated_seen_accuracy="Calibrated seen %",
+    curve_area="Curve area %",
+)
+nb.save_table(summary, "summary")
+summary
+
+# %% [markdown]
+# ## Our choices and deviations
+#
+# None was chosen by looking at holdout accuracy. The values are read from the settings of the runs.
+
+# %%
+small, paper = ci.SCALES["small"], ci.SCALES["paper"]
+settings = describe(ci.plan("paper", 1, ["expanded"])[0])
+data, adam, longer = paper.data, settings["method"]["optimiser"], ci.METHODS["expanded"].length
+choices = {
+    "Images": f"A seen class has {data.train} for training, {data.validation} for validation and "
+    f"{data.test_seen} for scoring; a held-out class has {data.test_holdout}. One data set serves "
+    "all seeds.",
+    "Pictures": f"Background level {data.background} of 255; circumradius {data.radius[0]} to "
+    f"{data.radius[1]} of 64 pixels; each channel's shade ±{data.shade} of 255; Gaussian noise of "
+    f"SD {data.gaussian}; {data.salt_and_pepper:.0%} salt and pepper.",
+    "Rectangles": f"Short side over long side from {data.aspect[0]} to {data.aspect[1]}: the best "
+    "of three ranges by one-hot validation accuracy, on seeds that are not reported.",
+    "Model": "Max pooling in blocks 1 and 2, average pooling in block 3. Nothing follows the 4 × 4 "
+    "convolution.",
+    "Training": f"Batches of {settings['batch']}. The learning rate is multiplied by "
+    f"{adam['factor']} when training loss stalls for over {adam['patience']} epochs.",
+    "False copies": "Drawn once a run. The control relabels the same copies, never with the true "
+    "or a held-out class, and trains for as long.",
+    "Probe": "The same optimiser, on clean images, with batch-norm statistics frozen.",
+    "Deviation: batch norm": "Running statistics are recomputed on the training images before "
+    "scoring. Records keep the scores without this too.",
+    "Deviation: precision": f"The backbone computes in {' or '.join(sorted(set(runs.precision)))}; "
+    "weights and loss are float32.",
+    "Deviation: small scale": f"{small.data.size} pixels and {small.epochs} epochs "
+    f"({small.epochs * longer} with false copies), where paper scale has {data.size} and "
+    f"{paper.epochs} ({paper.epochs * longer}).",
+}
+choices = pd.Series(choices, name="Our choice").rename_axis("Setting").to_frame()
+nb.save_table(choices, "choices")
+choices
+
+# %% [markdown]
+# The manuscript and the README take their numbers from the tables saved here.
+
+# %%
+headline = ["| Holdout accuracy, % | A | seen | published | B | seen | published |"]
+headline.append("| --- " * 7 + "|")
+for condition in tables.CONDITIONS:
+    cells = [condition]
+    for holdout in ci.HOLDOUTS:
+        row = summary.loc[nb.parameters.scale, holdout, condition]
+        theirs = f"{100 * tables.published_average(holdout, condition):.1f}"
+        cells += [row["Holdout %"], row["Seen %"].split()[0], theirs]
+    headline.append(f"| {' | '.join(cells)} |")
+nb.save_text("\n".join([*headline, "", tally, ""]), "headline.md")
+facts = {"scale": nb.parameters.scale, "evidence": nb.evidence(main_runs), "tally": tally}
+nb.save_table(pd.DataFrame([facts]), "facts", index=False)
+
+# %% [markdown]
+# **Check it.** `python -m ci_lib verify` retrains three runs picked at random and compares them
+# with their records. Or go back to [notebook 1](01_data_and_method.ipynb) and change something.
