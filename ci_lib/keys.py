@@ -45,6 +45,8 @@ def describe(value: Any, defaults: bool = True, within: tuple[object, ...] = ())
         return [part(each) for each in value]
     if isinstance(value, dict):
         return {str(name): part(each) for name, each in value.items()}
+    if hasattr(value, "cache_clear"):  # functools.cache changes no answer
+        return part(value.__wrapped__)
     if inspect.ismodule(value):
         return value.__name__
     if isinstance(value, partial) or inspect.isroutine(value) or inspect.isclass(value):

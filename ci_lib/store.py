@@ -52,9 +52,9 @@ class Store:
     read_only: tuple[Path, ...] = ()
 
     def _existing(self, name: str) -> list[Path]:
-        return [
-            path for folder in (*self.read_only, self.folder) if (path := folder / name).exists()
-        ]
+        paths = (folder / name for folder in (*self.read_only, self.folder))
+        # Path.exists would raise in a folder that we may not enter; the first write names that.
+        return list(filter(os.path.exists, paths))
 
     def record(self, key: str) -> Record | None:
         """The record with this key, with every head that has been fitted for it."""

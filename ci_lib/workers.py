@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
@@ -77,8 +78,12 @@ def dask_pool(scheduler: str) -> Iterator[dict[str, Any]]:
 
         def submit(self, func: Any, callback: Any = None) -> Any:
             # joblib waits for ever for a task that Dask has given up on, unless it is told.
+            def tell(done: Future[Any]) -> None:
+                if error := done.exception():
+                    callback(Problem(f"The cluster gave up on a run: {error}"))
+
             future = super().submit(func, callback)
-            future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+            future.add_done_callback(tell)
             return future
 
     try:

@@ -39,9 +39,11 @@ def reproduce(
     out, results = parameters.out, parameters.results
     runs = parameters.runs(all_scales=True)
     shipped = [*PROJECT.glob("notebooks/[!.]*.ipynb"), *PROJECT.glob("paper/*.typ")]
-    for path in [*shipped, *PROJECT.glob("notebooks/[!.]*.py")]:
+    for path in shipped:
         if not (copy := out / path.relative_to(PROJECT)).exists():
             write_atomically(copy, path.read_bytes())
+            if (twin := path.with_suffix(".py")).exists() and not copy.with_suffix(".py").exists():
+                write_atomically(copy.with_suffix(".py"), twin.read_bytes())
     notebooks = sorted(
         out / path.relative_to(PROJECT) for path in shipped if path.suffix == ".ipynb"
     )

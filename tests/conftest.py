@@ -1,0 +1,30 @@
+import shutil
+
+import pytest
+import torch
+from hypothesis import settings
+
+import ci_lib as ci
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def smoke_folder(tmp_path_factory):
+    """All of the smoke scale, trained by one worker. Tests only read it."""
+    folder = tmp_path_factory.mktemp("smoke")
+    ci.sweep(ci.plan("smoke"), folder, workers=1)
+    return folder
+
+
+@pytest.fixture
+def folder(smoke_folder, tmp_path):
+    """A copy that a test may change."""
+    return shutil.copytree(smoke_folder, tmp_path / "records")
+
+
+@pytest.fixture
+def run():
+    return ci.plan("smoke", 1, "mixed", "A")[0]

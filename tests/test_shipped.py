@@ -1,0 +1,88 @@
+"""The committed records, and everything that is drawn from them."""
+
+import re
+import shutil
+
+import nbformat
+import pandas as pd
+import pytest
+import typst
+from scipy.stats import ttest_rel
+from support import ROOT
+
+import ci_lib as ci
+from ci_lib.keys import describe, key
+from ci_lib.report.parameters import resolve
+from ci_lib.report.reproduce import reproduce
+from ci_lib.results import read_folder
+from ci_lib.store import open_store
+from ci_lib.sweeps import finished
+
+RESULTS = ROOT / "paper" / "results"
+
+
+def within(old, new):
+    """Whether `new` has every setting of `old`, at the same value."""
+    if isinstance(old, dict):
+        return all(name in new and within(value, new[name]) for name, value in old.items())
+    return old == new
+
+
+def test_every_reported_run_is_shipped_under_todays_settings():
+    store, runs = open_store(RESULTS), resolve().runs(all_scales=True)
+    for run in runs:
+        assert finished(run, store), run
+        record = store.record(run.key)
+        # Defaults are not in a key, so this is what notices when one is changed.
+        assert within(record.settings, describe(run))
+        assert all(within(record.heads[key(h)].settings, describe(h)) for h in run.method.heads)
+    assert set(ci.load_results().key) == {run.key for run in runs}
+
+
+def test_records_come_from_committed_code_and_stay_small():
+    for folder in (RESULTS, RESULTS / "float32"):
+        for record in read_folder(folder):
+            assert re.fullmatch("[0-9a-f]{12}", record.provenance.commit)
+    kept = [*RESULTS.rglob("*.json"), *RESULTS.glob("embeddings/*")]
+    assert sum(path.stat().st_size for path in kept) < 25e6
+
+
+def test_one_hot_masters_seen_classes_only_and_mixed_labels_do_more():
+    own = ci.load_results().query("head == 'own' and scale == 'small'")
+    means = own.groupby(["method", "holdout"])[["accuracy", "validation_accuracy"]].mean()
+    assert (means.loc["standard"].validation_accuracy >= 0.99).all()
+    assert (means.loc["standard"].accuracy == 0).all()
+    assert (means.loc["mixed"].accuracy > 0.05).all()
+
+
+@pytest.mark.parametrize("holdout", "AB")
+def test_a_claim_worked_out_another_way(holdout):
+    probes = ci.load_results().query("head == 'probe' and scale == 'small' and holdout == @holdout")
+    table = 100 * probes.pivot_table("accuracy", "seed", "method")
+    low, high = ttest_rel(table.expanded, table.random).confidence_interval()
+    claims = pd.read_csv(ROOT / "paper/generated/claims.csv", dtype=str)
+    claim = claims.set_index(["Scale", "Number", "Holdout"]).loc["small", "6b", holdout]
+    assert claim.Ours.replace("−", "-").endswith(f"[{low:.1f}, {high:.1f}]")
+    assert claim.Published == {"A": "29.8", "B": "18.0"}[holdout]
+
+
+def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path):
+    """If this fails, run `make paper` and commit what changed."""
+
+    def texts(folder):
+        paths = [folder / "README.md", *folder.glob("paper/generated/*")]
+        found = {path.name: path.read_text(encoding="utf-8") for path in paths}
+        for path in sorted(folder.glob("notebooks/*.ipynb"))[1:]:  # the first one trains live
+            outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
+            kinds = "text/markdown", "text/html"
+            found[path.name] = [o.get("data", {}).get(kind) for o in outputs for kind in kinds]
+        return found | {"figures": sorted(path.name for path in folder.glob("figures/fig*"))}
+
+    shutil.copy(ROOT / "README.md", tmp_path)
+    assert "<!-- headline -->" in (tmp_path / "README.md").read_text(encoding="utf-8")
+    assert texts(reproduce(out=tmp_path)) == texts(ROOT)
+
+
+def test_the_pdf_is_not_stale():
+    built = typst.compile(ROOT / "paper/paper.typ", root=ROOT, ignore_system_fonts=True)
+    assert hash(built) == hash((ROOT / "paper/paper.pdf").read_bytes())

@@ -1,0 +1,60 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ci_lib as ci
+from ci_lib import stats
+
+
+def test_mean_interval_by_hand():
+    half = 4.302653 / 3**0.5  # t with 2 degrees of freedom, and an SD of 1
+    found = stats.mean([1, 2, 3])
+    assert (found.value, found.low, found.high) == pytest.approx((2, 2 - half, 2 + half))
+    assert stats.mean([0.5]).text() == "50.0"
+    assert stats.mean([0, 0, 0.3]).text(share=True) == "10.0 [0.0, 53.0]"
+
+
+def test_differences_are_paired_on_the_seeds_in_common():
+    found = stats.mean(pd.Series([2.0, 11.0, 50.0]) - pd.Series([1.0, 10.0]))
+    assert (found.value, found.low, found.high, found.seeds) == (1, 1, 1, 2)
+
+
+@pytest.mark.parametrize("kind, deviation", [("normal", 1), ("uniform", 12**-0.5)])
+def test_the_interval_of_a_spread_covers_the_truth(kind, deviation):
+    samples = getattr(np.random.default_rng(0), kind)(size=(600, 20))
+    covered = np.mean([each.low < deviation < each.high for each in map(stats.spread, samples)])
+    assert 0.93 < covered < 0.995
+
+
+def test_binomial_interval_by_hand():
+    found = stats.proportion(0, 20)
+    assert (found.low, found.high) == pytest.approx((0, 1 - 0.025 ** (1 / 20)))
+
+
+@pytest.mark.parametrize(
+    "low, high, seeds, above, below",
+    [
+        (1, 2, 10, "reproduced", "not reproduced"),
+        (-2, -1, 10, "not reproduced", "reproduced"),
+        (-1, 1, 10, "undecided", "undecided"),
+        (0, 1, 10, "undecided", "undecided"),
+        (1, 2, 9, "descriptive only", "descriptive only"),
+    ],
+)
+def test_verdicts(low, high, seeds, above, below):
+    estimate = stats.Estimate(math.nan, low, high, seeds)
+    assert (stats.verdict(estimate, ">", 0), stats.verdict(estimate, "<", 0)) == (above, below)
+
+
+def test_per_seed_refuses_to_average_unlike_things(smoke_folder):
+    results = ci.load_results(smoke_folder)
+    assert stats.per_seed(results, method="mixed", holdout="A", head="own").index.tolist() == [0, 1]
+    for where, message in [
+        ({"method": "mixed", "head": "own"}, "Several runs"),
+        ({"method": "mixed", "holdout": "A"}, "Several heads"),
+        ({"method": "mxed"}, "No results"),
+    ]:
+        with pytest.raises(ci.Problem, match=message):
+            stats.per_seed(results, **where)

@@ -1,0 +1,155 @@
+import copy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from torch import nn
+
+import ci_lib as ci
+from ci_lib import runs
+from ci_lib.hardware import Hardware
+from ci_lib.heads import Frozen, probe, word_ridge
+from ci_lib.names import word_table
+from ci_lib.shapes import Shapes
+from ci_lib.training import adam, refresh_batch_norm, train
+
+execute = partial(ci.execute, hardware=Hardware("cpu", "float32"), threads=1)
+X = torch.linspace(0, 50, 280).sin().view(70, 4)
+TARGETS = ci.Targets(torch.arange(70), torch.arange(70) % 3, torch.eye(3))
+
+
+def test_the_loop_equals_a_textbook_loop():
+    ours = nn.Linear(4, 3)
+    theirs, rng, losses = copy.deepcopy(ours), np.random.default_rng(0), []
+    history = train(ours, X, TARGETS, adam, 3, np.random.default_rng(0))
+    optimizer = torch.optim.Adam(theirs.parameters(), lr=1e-3)
+    for _ in range(3):
+        losses.append(0)
+        for chosen in torch.tensor(rng.permutation(70)).split(32):
+            optimizer.zero_grad()
+            loss = nn.functional.cross_entropy(theirs(X[chosen]), TARGETS.labels[chosen])
+            loss.backward()
+            optimizer.step()
+            losses[-1] += loss.item() * len(chosen) / 70
+    assert history.loss == pytest.approx(losses, rel=1e-5) and history.images == 210
+
+
+def test_the_lowest_loss_checkpoint_is_kept_and_a_plateau_halves_the_rate():
+    model, states = nn.Linear(4, 3), []
+    targets = replace(TARGETS, table=lambda epoch: torch.eye(3) * (0.1 if epoch == 1 else 1))
+
+    def keep(loss):
+        states.append(model.weight.detach().clone())
+
+    history = train(model, X, targets, adam, 9, np.random.default_rng(0), on_epoch=keep)
+    assert history.best_epoch == 1
+    assert torch.equal(model.weight, states[1]) and not torch.equal(model.weight, states[-1])
+    assert history.lr == [1e-3] * 8 + [5e-4]
+
+
+@pytest.mark.parametrize("batch, steps", [(32, 3), (23, 3), (35, 2)])
+def test_other_schedules_get_the_number_of_steps_and_are_stepped_each_batch(batch, steps):
+    made = []
+
+    def cosine(parameters, steps):
+        optimizer = torch.optim.SGD(parameters, 0.1)
+        made.append(torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps))
+        return optimizer, made[0]
+
+    model = nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, 3))  # would fail on a batch of one
+    train(model, X, TARGETS, cosine, 2, np.random.default_rng(0), batch)
+    assert made[0].T_max == made[0].last_epoch == 2 * steps
+
+
+def test_divergence_is_one_clear_error():
+    with pytest.raises(ci.Problem, match="diverged.*epoch 1"):
+        train(nn.Linear(4, 3), X / 0, TARGETS, adam, 5, np.random.default_rng(0))
+
+
+def test_refresh_finds_the_statistics_of_images_sorted_by_class():
+    norm, x = nn.BatchNorm1d(1), torch.arange(3200.0)[:, None] // 1600 * 10
+    refresh_batch_norm(norm, x, np.random.default_rng(0))
+    assert (norm.running_mean.item(), norm.running_var.item()) == pytest.approx((5, 25), rel=0.03)
+
+
+@pytest.mark.parametrize("method", ci.METHODS)
+def test_test_images_change_no_weight_statistic_or_bias(method, monkeypatch):
+    (run,) = ci.plan("smoke", 1, method, "B")
+    clean, draw = execute(run), Shapes.draw
+
+    def spoilt(self, name, count, split):
+        images = draw(self, name, count, split)
+        return 255 - images if split == "test" or name in run.holdout else images
+
+    monkeypatch.setattr(Shapes, "draw", spoilt)
+    other = execute(run)
+    assert other.checkpoint == clean.checkpoint
+    torch.testing.assert_close(
+        other.network.state_dict(), clean.network.state_dict(), rtol=0, atol=0
+    )
+    for a, b in zip(clean.record.heads.values(), other.record.heads.values(), strict=True):
+        assert (a.bias, a.validation_accuracy) == (b.bias, b.validation_accuracy)
+        assert a.mistakes != b.mistakes or a.curve != b.curve
+
+
+@pytest.mark.parametrize("method", ["standard", "expanded", "random"])
+def test_no_held_out_class_is_a_target_of_one_hot_training(method, monkeypatch):
+    told = []
+
+    def spy(model, inputs, targets, *rest):
+        told.append(targets.table[targets.labels].sum(dim=0))
+        return train(model, inputs, targets, *rest)
+
+    monkeypatch.setattr(runs, "train", spy)
+    (run,) = ci.plan("smoke", 1, method, "B")
+    execute(run)
+    assert (told[0] > 0).tolist() == run.classes.seen
+
+
+def test_the_probe_leaves_the_cnn_and_its_statistics_untouched(run):
+    own, probing = run.method.heads[:2]
+    without, probed = (
+        execute(replace(run, method=replace(run.method, heads=heads)))
+        for heads in [(own,), (probing, own)]
+    )
+    torch.testing.assert_close(
+        probed.network.state_dict(), without.network.state_dict(), rtol=0, atol=0
+    )
+    assert list(probed.record.heads.values())[1] == next(iter(without.record.heads.values()))
+    stale = safetensors.torch.load(probed.checkpoint)["backbone.1.running_var"]
+    assert not torch.equal(stale, probed.network.backbone[1].running_var)
+
+
+@pytest.mark.parametrize("head", [probe, word_ridge])
+def test_heads_name_held_out_classes_in_an_additive_embedding(head, run):
+    codes = 3 * torch.tensor(word_table(run.classes.names)).float()
+    labels = torch.arange(1, 11).repeat(200)
+    scorer = head(Frozen(codes[labels], labels, run.classes, None, seed=0))
+    assert scorer(codes).argmax(dim=1).tolist() == list(range(12))
+
+
+def test_methods_with_one_seed_start_from_the_same_weights():
+    still = [replace(m, optimiser=partial(adam, lr=0)) for m in ci.METHODS.values()]
+    weights = {}
+    for run in ci.plan("smoke", 2, still, "A", epochs=1):
+        weights.setdefault(run.seed, set()).add(execute(run).network.classifier.weight.sum().item())
+    assert len(weights[0]) == len(weights[1]) == 1 and weights[0] != weights[1]
+
+
+@pytest.mark.parametrize(
+    "method, trace",
+    [
+        ("standard", [2.2293, 1.3484, -0.1617]),
+        ("mixed", [2.4584, 2.2552, -0.3632]),
+        ("expanded", [2.3182, 1.7091, -0.02]),
+        ("random", [2.3553, 1.7888, -0.2731]),
+    ],
+)
+def test_pinned_trace(method, trace):
+    """If the numerics were meant to change, raise keys.PROTOCOL and retrain the records."""
+    record = execute(ci.plan("smoke", 1, method, "A", epochs=2)[0]).record
+    probed = list(record.heads.values())[1]
+    assert [*record.loss, probed.bias] == pytest.approx(trace, abs=5e-3)
