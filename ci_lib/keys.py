@@ -7,6 +7,7 @@ import inspect
 import json
 import re
 import sys
+from collections.abc import Callable
 from functools import partial
 from types import CodeType
 from typing import Any
@@ -48,7 +49,7 @@ def describe(value: Any, defaults: bool = True, within: tuple[object, ...] = ())
     if hasattr(value, "cache_clear"):  # functools.cache changes no answer
         return part(value.__wrapped__)
     if inspect.ismodule(value):
-        return value.__name__
+        return value.__name__ if _is_library(value.__name__) else inspect.getsource(value)
     if isinstance(value, partial) or inspect.isroutine(value) or inspect.isclass(value):
         bound = value if isinstance(value, partial) else partial(value)
         found = {"@": _identity(bound.func, part)} | ({"*": part(bound.args)} if bound.args else {})
@@ -81,15 +82,18 @@ def _arguments(bound: partial[Any]) -> dict[str, tuple[object, object]]:
     return {name: (given[name], defaults.get(name, dataclasses.MISSING)) for name in given}
 
 
-def _identity(code: Any, part: Any) -> Any:
+def _is_library(module: str) -> bool:
+    package = module.partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    known = package == "ci_lib" or package in sys.stdlib_module_names
+    return package != "__main__" and (known or bool(re.search("(site|dist)-packages", file)))
+
+
+def _identity(code: Any, part: Callable[[object], Any]) -> Any:
     """Our code and libraries' go by name. A reader's goes by its source and all that it uses."""
     package = (code.__module__ or "builtins").partition(".")[0]
-    if package == "ci_lib":
-        return code.__qualname__
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    library = package in sys.stdlib_module_names or re.search("(site|dist)-packages", file)
-    if library and package != "__main__":
-        return f"{package}.{code.__qualname__}"
+    if _is_library(package):
+        return code.__qualname__ if package == "ci_lib" else f"{package}.{code.__qualname__}"
     if inspect.isclass(code):
         # A notebook keeps the source of methods, but not of the class statement around them.
         members = {
@@ -108,6 +112,7 @@ def _identity(code: Any, part: Any) -> Any:
         ) from None
     used = {name: code.__globals__[name] for name in _names(code.__code__) & set(code.__globals__)}
     used |= inspect.getclosurevars(code).nonlocals
+    used["its defaults"] = code.__defaults__, code.__kwdefaults__
     return {"name": code.__qualname__, "source": source, "uses": part(used)}
 
 

@@ -18,7 +18,7 @@ from .data import Dataset
 from .folding import fastest
 from .hardware import Hardware, idle_cores, processor, tuned
 from .heads import Frozen
-from .keys import PROTOCOL, describe, key
+from .keys import PROTOCOL
 from .model import Network
 from .paths import PROJECT
 from .records import FORMAT, Factorisation, Provenance, Record
@@ -48,11 +48,8 @@ def execute(
 
     Given an `earlier` record and its checkpoint, only the heads are fitted.
     """
-    start, hardware, threads = (
-        time.perf_counter(),
-        (hardware or Hardware()).resolve(),
-        threads or idle_cores(),
-    )
+    hardware, threads = (hardware or Hardware()).resolve(), threads or idle_cores()
+    start, (run_settings, *head_settings) = time.perf_counter(), run.described
     with tuned(threads), torch_stream(run.seed, "initialisation"):
         data = run.data.load(run.classes)
         network = Network(run.backbone, run.data.size, len(run.data.names), hardware.precision)
@@ -75,13 +72,14 @@ def execute(
         embedded[True] = _, validation, test = embed_splits(network, data)
         weights = digest(checkpoint)
         heads = {}
-        for head in run.method.heads:
-            training, on_validation, on_test = embedded[head.refreshed]
+        for head, key, settings in zip(run.method.heads, run.head_keys, head_settings, strict=True):
+            on_train, *scored = embedded[head.refreshed]
             classifier = copy.deepcopy(network.classifier).cpu()
-            frozen = Frozen(training, data.train.labels, run.classes, classifier, run.seed)
             with torch_stream(run.seed, "head"):  # a head does not depend on those before it
-                scorer = head.fit(frozen)
-            heads[key(head)] = score_head(head, scorer, data, on_validation, on_test, weights)
+                scorer = head.fit(
+                    Frozen(on_train, data.train.labels, run.classes, classifier, run.seed)
+                )
+            heads[key] = score_head(head, scorer, data, scored, settings, weights)
         score, shuffled = metrics.factorisation(
             test.numpy(), data.test.labels.numpy(), run.classes, stream(run.seed, "shuffles")
         )
@@ -95,7 +93,7 @@ def execute(
         method=run.method.name,
         holdout=run.holdout_name,
         seed=run.seed,
-        settings=describe(run),
+        settings=run_settings,
         classes=list(run.classes.names),
         seen=run.classes.seen,
         test_images=data.test.labels.bincount().tolist(),

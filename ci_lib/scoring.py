@@ -12,7 +12,6 @@ from . import metrics
 from .data import Dataset
 from .errors import Problem
 from .heads import Head, Scorer
-from .keys import describe
 from .records import Curve, HeadResult
 
 
@@ -22,11 +21,16 @@ def rounded(values: Iterable[Any], digits: int) -> list[float]:
 
 
 def score_head(
-    head: Head, scorer: Scorer, data: Dataset, validation: Tensor, test: Tensor, weights: str
+    head: Head,
+    scorer: Scorer,
+    data: Dataset,
+    embeddings: list[Tensor],
+    settings: dict[str, Any],
+    weights: str,
 ) -> HeadResult:
-    """`validation` and `test` are the (N, D) embeddings of those splits."""
+    """`embeddings` holds the (N, D) embeddings of the validation split and of the test split."""
     with torch.no_grad():
-        validation_scores, scores = scorer(validation).numpy(), scorer(test).numpy()
+        validation_scores, scores = (scorer(each).numpy() for each in embeddings)
     if not (np.isfinite(scores).all() and np.isfinite(validation_scores).all()):
         raise Problem(
             f"Training diverged: the head {head.name!r} gives scores that are not finite."
@@ -48,7 +52,7 @@ def score_head(
     points = metrics.thin_curve(seen_curve, holdout_curve)
     return HeadResult(
         name=head.name,
-        settings=describe(head),
+        settings=settings,
         weights=weights,
         calibrated=head.calibrated,
         validation_accuracy=float(np.mean(on_validation == validation_labels)),

@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 from .data import Source
 from .distortions import Distortion, expanded, mixed, one_hot, random_copies
 from .errors import check_choice, check_whole
 from .heads import Head, own, probe, word_ridge
-from .keys import key
+from .keys import describe, key
 from .model import Backbone, cnn
 from .names import Classes, hold_out
 from .shapes import Shapes
@@ -63,6 +64,20 @@ class Run:
     @cached_property
     def key(self) -> str:
         return key(self)
+
+    @cached_property
+    def head_keys(self) -> list[str]:
+        return [key(head) for head in self.method.heads]
+
+    @cached_property
+    def described(self) -> list[dict[str, Any]]:
+        """The run's settings as JSON, then each head's."""
+        return [describe(each) for each in (self, *self.method.heads)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker cannot see a notebook's source, so what rests on it is worked out before sending.
+        sent = {"key": self.key, "head_keys": self.head_keys, "described": self.described}
+        return vars(self) | sent
 
     @property
     def holdout_name(self) -> str:

@@ -19,7 +19,7 @@ from msgspec.structs import replace as relabel
 
 from .errors import Problem, check_whole
 from .hardware import Hardware
-from .keys import key
+from .heads import Head
 from .progress import Counter, announce, progress_bar
 from .records import Record
 from .runs import execute
@@ -44,7 +44,8 @@ def sweep(
     `results` names the only folder to use. By default shipped records count, and new ones go to
     results/. A failed run is reported at the end, once the others are saved.
     """
-    runs, store, hardware = list(runs), open_store(results), Hardware(device, precision)
+    runs = [replace(run) for run in runs]  # new keys, in case a reader's function has changed
+    store, hardware = open_store(results), Hardware(device, precision)
     if workers is not None:
         check_whole("workers", workers, 1, 1_024)
     missing = [run for run in distinct(runs) if not finished(run, store)]
@@ -69,13 +70,17 @@ def sweep(
     return [labelled(run, store) for run in runs]
 
 
+def heads_by_key(run: Run) -> dict[str, Head]:
+    return dict(zip(run.head_keys, run.method.heads, strict=True))
+
+
 def distinct(runs: list[Run]) -> list[Run]:
     """Runs that share a backbone, as one run with all their heads."""
     found: dict[str, Run] = {}
     for run in runs:
         first = found.setdefault(run.key, run)
         if first is not run:
-            heads = {key(head): head for head in (*run.method.heads, *first.method.heads)}
+            heads = heads_by_key(run) | heads_by_key(first)
             found[run.key] = replace(
                 first,
                 method=replace(first.method, heads=tuple(heads.values())),
@@ -88,14 +93,14 @@ def finished(run: Run, store: Store) -> bool:
     record = store.record(run.key)
     if record is None or (run.keep_embeddings and not store.embeddings(run.key)):
         return False
-    return all(key(head) in record.heads for head in run.method.heads)
+    return all(key in record.heads for key in run.head_keys)
 
 
 def labelled(run: Run, store: Store) -> Record:
     """Labels are not part of a key, so a record may have been made under other ones."""
     record = store.record(run.key)
     assert record is not None
-    heads = {key(h): relabel(record.heads[key(h)], name=h.name) for h in run.method.heads}
+    heads = {key: relabel(record.heads[key], name=h.name) for key, h in heads_by_key(run).items()}
     return relabel(record, study=run.study, scale=run.scale, method=run.method.name, heads=heads)
 
 

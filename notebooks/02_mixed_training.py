@@ -93,16 +93,18 @@ say(
 
 # %%
 both = runs.query("method == 'mixed' and head in ('own', 'own-stale')")
+heads = ["own-stale", "own"]
 figure, axes = plt.subplots(1, 2, figsize=(7, 3.4))
-for ax, column in zip(axes, ["accuracy", "seen_accuracy"], strict=True):
-    for name, part in both.groupby("class_name"):
-        stale, fresh = (100 * stats.per_seed(part, column, head=h) for h in ["own-stale", "own"])
-        ax.plot(stale, fresh, linestyle="", alpha=0.7, label=name, **charts.class_style(name))
+for name, part in both.groupby("class_name"):
+    stale, fresh = (100 * stats.per_seed(part, head=head) for head in heads)
+    axes[0].plot(stale, fresh, linestyle="", alpha=0.7, label=name, **charts.class_style(name))
+for (holdout, part), marker in zip(both.groupby("holdout"), "x+", strict=True):
+    stale, fresh = (100 * stats.per_seed(part, "seen_accuracy", head=head) for head in heads)
+    axes[1].plot(stale, fresh, marker, color="0.2", label=f"holdout {holdout}")
+for ax, title in zip(axes, ["Accuracy on the held-out class", "Seen accuracy"], strict=True):
     ax.axline((100, 100), slope=1, color="0.7", linewidth=0.8, zorder=0)
-    ax.set(xlabel="Stale statistics (%)", ylabel="Refreshed statistics (%)")
-axes[0].set_title("Accuracy on the held-out class")
-axes[1].set_title("Seen accuracy of the same runs")
-figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    ax.set(title=title, xlabel="Stale statistics (%)", ylabel="Refreshed statistics (%)")
+figure.legend(loc="outside upper center", ncols=6, columnspacing=1, handletextpad=0.1)
 nb.save_figure(figure, "figS3_batch_norm_refresh", both)
 
 # %% [markdown]

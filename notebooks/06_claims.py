@@ -84,7 +84,7 @@ claims = [
     Claim("2", "Mixed labels recognise held-out classes", lambda of: of("Mixed"), ">", 0.05),
     Claim("3a", "Mixed labels vary widely by seed (SD)",
           lambda of: of("Mixed"), ">", 0.1, stats.spread),
-    Claim("3b", "They do so without the batch-norm refresh too (SD)",
+    Claim("3b", "Mixed labels vary widely without the batch-norm refresh (SD)",
           lambda of: of("Mixed", head="own-stale"), ">", 0.1, stats.spread),
     Claim("4a", "Green-circle is far above blue-triangle with mixed labels",
           green_minus_blue("Mixed"), ">", 0.2, holdouts="B"),
@@ -112,6 +112,9 @@ claims = [
 
 # %%
 def published_value(claim, holdout):
+    if claim.number == "1b":
+        return "> 99"  # all that the paper says of validation
+
     def of(condition, column="accuracy", class_name=None, head=None):
         if column != "accuracy" or claim.estimate is stats.spread:
             return float("nan")
@@ -161,10 +164,10 @@ verdicts.pivot(index=index, columns="Scale").swaplevel(axis=1)[list(verdicts.Sca
 main = verdicts[verdicts.Scale == nb.parameters.scale]
 main_runs = runs[runs.scale == nb.parameters.scale]
 counts = ", ".join(f"{n} {verdict}" for verdict, n in main.Verdict.value_counts().items())
-tally = f"Of {len(main)} tests of the paper's claims at {nb.evidence(main_runs)}: {counts}."
-say(f"**{tally}**")
-for (number, text), part in main.query("Verdict == 'not reproduced'").groupby(["Number", "Claim"]):
-    say(f"Not reproduced on {' and '.join(part.Holdout)}: claim {number}, *{text.lower()}*.")
+tally = f"The paper's claims make {len(main)} tests: {counts}."
+failed = main.query("Verdict == 'not reproduced'").groupby("Claim", sort=False).Holdout
+failures = [f"- Not reproduced on {' and '.join(where)}: *{text}*." for text, where in failed]
+say("\n".join([f"At {nb.evidence(main_runs)}. **{tally}**", "", *failures]))
 
 # %% [markdown]
 # The intervals cover the seeds (weights, order and false copies), not the one data set that all
@@ -185,7 +188,7 @@ summary
 # %% [markdown]
 # ## Our choices and deviations
 #
-# None was chosen by looking at holdout accuracy. The values are read from the settings of the runs.
+# None was tuned towards the published numbers. The values are read from the settings of the runs.
 
 # %%
 small, paper = ci.SCALES["small"], ci.SCALES["paper"]
@@ -232,7 +235,8 @@ for condition in tables.CONDITIONS:
         theirs = f"{100 * tables.published_average(holdout, condition):.1f}"
         cells += [row["Holdout %"], row["Seen %"].split()[0], theirs]
     headline.append(f"| {' | '.join(cells)} |")
-nb.save_text("\n".join([*headline, "", tally, ""]), "headline.md")
+findings = [f"At {nb.evidence(main_runs)}, with 95% intervals over seeds. {tally}", "", *failures]
+nb.save_text("\n".join([*headline, "", *findings, ""]), "headline.md")
 facts = {"scale": nb.parameters.scale, "evidence": nb.evidence(main_runs), "tally": tally}
 nb.save_table(pd.DataFrame([facts]), "facts", index=False)
 

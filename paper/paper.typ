@@ -1,1 +1,233 @@
-= x
+#import "data.typ": *
+
+#let title = "[Re] Complexity Induction: Compositional Generalization via Structured Label Distortion"
+#set document(title: title, date: none)
+#set page(paper: "a4", margin: (x: 2.2cm, y: 2.2cm), numbering: "1")
+#set text(10.5pt, lang: "en", region: "gb")
+#set par(justify: true)
+#set heading(numbering: "1.1")
+#set math.equation(numbering: "(1)")
+#show heading: set block(above: 1.3em, below: 0.8em)
+#show table: set text(8.5pt, hyphenate: false)
+#show table: set par(justify: false)
+#show figure: set block(above: 1.2em, below: 1.2em)
+#show figure.caption: set text(9pt)
+#show figure.where(kind: table): set figure(numbering: "I")
+#show figure.where(kind: table): set figure.caption(position: top)
+
+#let chart(name, caption, width: 92%) = figure(
+  image("../figures/" + name + ".pdf", width: width), caption: caption,
+)
+#let numbers-right(x, _) = if x < 3 { left } else { right }
+#let from(notebook) = [From #raw("notebooks/" + notebook).]
+
+#align(center)[
+  #par(justify: false, text(16pt, weight: "bold", title))
+  A replication report, built from its own run records
+  #if facts.scale == "smoke" { par(text(red, strong[Smoke test: no number here is a result.])) }
+]
+
+#pad(x: 1cm)[
+  *Abstract.* Abramov [1] reports that a plain convolutional network can name combinations of colour
+  and shape that it never saw, if its training labels are distorted according to the overlap between
+  class names. We reimplement the method from the text and test its claims over many seeds. At
+  #facts.evidence, accuracy on the held-out classes of the paper's two splits, A and B, is
+  #both("One-hot") with one-hot labels. With mixed labels it is #both("Mixed"), at a seen
+  accuracy of #both("Mixed", column: "Seen %"). The paper's best method, a probe on a network
+  trained with structured false copies, reaches #both("Expanded probe"), at a seen accuracy of
+  #both("Expanded probe", column: "Seen %"). #facts.tally
+  #if listed("not reproduced") != none [Not reproduced: #listed("not reproduced").]
+]
+
+= Introduction
+
+A classifier with one output per class learns nothing about a class that has no training images,
+except never to predict it. Yet "red circle" is plainly related to "red triangle" and to "blue
+circle". The usual remedy builds that relation into the model, for instance with one head per
+attribute. Abramov [1] leaves the model alone and puts the relation into the labels, under the name
+_complexity induction_. The paper argues for two mechanisms: soft labels teach the last layer to use
+structure that the embedding already has, and false copies of training images improve that structure.
+
+We did not have the author's code, so this is a replication from the description alone. Beside the
+original experiments we report seen accuracy, intervals on paired differences, the trade between
+seen and held-out classes, and a direct measure of factorisation. Figures 1 to 8 and Table I follow
+the numbering of the original. @verdicts gives the verdict on each claim.
+
+= Method
+
+A class name $a$ is split into its set of words $W_a$. With $|w|$ the number of letters in a word,
+the similarity of two names is
+
+$ S(a, b) = (sum_(w in W_a inter W_b) |w|) / (sum_(w in W_a union W_b) |w|), $
+
+so that $S("red-circle", "red-triangle") = 3 slash 17$.
+
+*Mixed labels.* An image of class $j$ gets the weights and the loss
+
+$ tilde(y)_i = S(c_j, c_i), quad tilde(y)_j = 1, $
+$ cal(L) = - sum_i tilde(y)_i / (sum_k tilde(y)_k) log p_i, $
+
+where $p$ is the softmax of the network's scores. The sum runs over all classes, so held-out outputs
+are trained on images of their relatives.
+
+*Expanded data.* Targets stay one-hot, but each image of class $j$ is added again as each other seen
+class $i$ with probability
+
+$ P(i | j) = beta S(c_j, c_i), quad beta = 0.2. $
+
+The _random_ control makes the same copies and draws their false classes uniformly.
+
+*The probe.* A trained network is frozen up to its embedding, and a new linear layer is trained on
+mixed labels. The standard, expanded and random networks need it, because their own targets give no
+mass to a held-out class.
+
+*Factorisation.* We fit one vector per word to the mean embeddings $mu_c$ of the seen classes, by
+least squares around their mean $macron(mu)$. The sums $hat(mu)_c$ of those vectors then predict the
+held-out classes $H$, and we score
+
+$ R^2 = 1 - (sum_(c in H) norm(mu_c - hat(mu)_c)^2) / (sum_(c in H) norm(mu_c - macron(mu))^2). $
+
+= Set-up
+
+Each image shows one of three shapes in one of four colours (@samples). Two of the twelve classes
+are held out (@holdouts). The network (@architecture) is trained with Adam and a learning rate that
+falls on plateaus, and the epoch with the lowest training loss is evaluated. Held-out images are
+used for scoring only. Seen accuracy comes from a third set of images, apart from training and
+validation. @choices lists what we had to decide, and where we deviate.
+
+We use two scales. _Paper_ scale is the original protocol. _Small_ scale halves the image side and
+shortens training, which makes many seeds affordable on a CPU. The figures show #facts.evidence.
+Brackets hold 95% intervals over seeds: Student's for means and for differences, which are paired
+because runs of one seed share their initial weights, and Bonett's for standard deviations. Error
+bars on histograms are exact binomial intervals.
+
+#chart("fig1_samples", width: 80%)[Four samples of each class.] <samples>
+#chart("fig2_holdouts", width: 58%)[The two splits. Hatched classes are held out.] <holdouts>
+#chart("fig3_architecture", width: 85%)[The backbone (blue) and the classifier (green).] <architecture>
+
+= Results
+
+== Mixed labels
+
+With one-hot labels, validation accuracy in percent is #ours("1b") #verdict("1b"), and holdout
+accuracy is #both("One-hot") #verdict("1a"). Mixed labels give #ours("2") #verdict("2"), at a seen
+accuracy of #both("Mixed", column: "Seen %").
+
+@mixed-a and @mixed-b show the runs behind those means. The standard deviation of a run's holdout
+accuracy, in points, is #ours("3a") #verdict("3a"). Without our batch-norm refresh it is
+#ours("3b") #verdict("3b"). The original finds blue-triangle much harder than green-circle; our gap
+in that direction is #claim("4a").first().Ours points #verdict("4a").
+
+#chart("fig4_mixed_holdout_a")[Mixed labels on holdout A. The legend gives means in percent.] <mixed-a>
+#chart("fig5_mixed_holdout_b")[Mixed labels on holdout B.] <mixed-b>
+
+== The probe
+
+A probe on the one-hot network scores #both("Standard probe"). Its difference from full mixed
+training, in points, is #ours("5") #verdict("5"). Its seen accuracy is
+#both("Standard probe", column: "Seen %"), where the same backbone's own classifier has
+#both("One-hot", column: "Seen %"). The original does not report seen accuracy for its probes. The
+gap between green-circle and blue-triangle is #claim("4b").first().Ours points #verdict("4b").
+
+== Structured and random false copies
+
+In points of holdout accuracy, the expanded probe differs from the standard probe by #ours("6a")
+#verdict("6a"), and from the random control by #ours("6b") #verdict("6b"). The control differs from
+the standard probe by #ours("7") #verdict("7"). In the published numbers, the control is itself above
+the standard probe on B, although the original's text concludes that random labels do harm. @probes-a
+and @probes-b show the distributions, and @table-1 sets the means beside the published ones.
+
+#chart("fig6_probes_holdout_a")[The three probes on holdout A.] <probes-a>
+#chart("fig7_probes_holdout_b")[The three probes on holdout B.] <probes-b>
+
+#figure(
+  csv-table("table1", 2, align: numbers-right),
+  placement: auto,
+  caption: [Accuracy in percent, as published and at each of our scales. The published averages for
+    B are not the plain means of their classes; ours are. #from("04_expanded_vs_random")],
+) <table-1>
+
+== The embedding
+
+The original supports its account with t-SNE maps like those in @tsne, which cannot show whether
+words add. Measured as $100 R^2$ against the one-hot network, structured expansion changes
+factorisation by #ours("8a") #verdict("8a"), and random expansion by #ours("8b") #verdict("8b"). The
+size of the change under mixed labels, less its size under structured expansion, is #ours("8c")
+#verdict("8c").
+
+#chart("fig8_tsne_holdout_b", width: 100%)[
+  Embeddings on holdout B, for the first seed. Validation images are filled and held-out images
+  hollow. At the right is the factorisation of every seed, with means and intervals.
+] <tsne>
+
+== Seen against unseen
+
+Any head can buy holdout accuracy with seen accuracy, by adding a bias to the held-out scores
+(@curves). @calibrated therefore compares the heads under one rule, which uses no held-out image:
+the bias at which held-out classes spoil 1% of the seen validation images. It also gives the area
+under the whole curve. Under that rule the one-hot classifier scores
+#both("One-hot", column: "Calibrated holdout %"), against
+#both("Mixed", column: "Calibrated holdout %") for mixed labels and
+#both("Expanded probe", column: "Calibrated holdout %") for the expanded probe.
+
+#chart("figS5_seen_unseen_curves")[
+  The trade as the bias is swept. A line is one run; its marker is at zero bias.
+] <curves>
+
+#figure(
+  {
+    show table: set text(7.6pt)
+    csv-table("summary", 2, align: numbers-right)
+  },
+  caption: [Each head as it predicts, and calibrated. #from("06_claims")],
+) <calibrated>
+
+= The claims <verdicts>
+
+We state each claim as a quantity and a threshold. Where the original is qualitative, the threshold
+is ours. A claim is _reproduced_ if the 95% interval lies wholly on its side of the threshold, _not
+reproduced_ if it lies wholly on the other, and otherwise _undecided_. With fewer than ten seeds we
+give no verdict. #facts.tally
+
+#for scale in scales.sorted(key: each => each != facts.scale) {
+  figure(claims-table(scale), caption: [The claims at #scale scale, in percent or points; for
+    factorisation, $100 R^2$. Claims whose methods have no runs at this scale are left out.
+    #from("06_claims")])
+}
+
+#figure(
+  csv-table("choices", 1, columns: (auto, 1fr)),
+  caption: [Our choices where the original is silent, and our deviations. None was tuned towards
+    the published numbers. #from("06_claims")],
+) <choices>
+
+= Limits
+
+A verdict here concerns our implementation at the stated scale. The original leaves the background,
+the amount of data and parts of the model open, and other choices may give other results. So a
+claim that we do not reproduce may still hold for the author's code.
+
+All seeds share one data set, so the intervals leave out the luck of the data. They are not widened
+for the number of tests, and they are approximate where accuracies pile up at zero or one hundred.
+
+Expanded networks train for four times as many epochs as standard ones, so only the comparison
+with the random control isolates the structure of the copies.
+
+Our factorisation measure is Euclidean, and weighs the directions of an embedding by their variance.
+A linear probe can reweigh them. An embedding may therefore score low and still serve a probe well.
+Claim 8 tests this one reading of "factorised", which the original does not define.
+
+The author goes on to conjecture that language shapes human cognition in the same way, by laying a
+combinatorial and partly misleading signal over perception. Neither the original experiments nor ours test
+that conjecture.
+
+= Checking this report
+
+Every result above is computed from run records that ship with the code. `make paper` rebuilds the
+figures, tables and this document from them, `python -m ci_lib verify` retrains runs picked at random
+and compares, and `python -m ci_lib sweep --scale paper` completes the original's 80 seeds.
+
+#heading(numbering: none)[References]
+
+[1] Aleksandr Abramov. Complexity Induction: Compositional Generalization via Structured Label
+Distortion. #link("https://arxiv.org/abs/2608.21464")[arXiv:2608.21464v1], 2026.

@@ -57,7 +57,7 @@ READER = """
 import functools
 from dataclasses import dataclass
 from torch import nn
-POWER = 1
+POWER, DEFAULT = 1, 6
 @dataclass(frozen=True)
 class Scale:
     by: int = 7
@@ -74,7 +74,7 @@ class Block(nn.Module):
 def helper(a, b):
     return (a == b) + 2
 def make(floor):
-    def mine(a, b, default=6):
+    def mine(a, b, default=DEFAULT):
         return max(floor, sum(helper(a, b) for _ in "x") ** POWER * Scale()(3)) if Block else mine
     return mine
 mine = make(4)

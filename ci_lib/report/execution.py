@@ -36,7 +36,7 @@ def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.
     except papermill.PapermillExecutionError as error:
         raise Problem(f"{path.name} failed with {error.ename}: {error.evalue}\nSee {log}") from None
     except DeadKernelError:
-        raise Problem(f"{path.name} lost its kernel, most often from lack of memory.") from None
+        raise Problem(f"{path.name} was interrupted, or its kernel ran out of memory.") from None
     log.unlink()
     del notebook.metadata["papermill"]
     notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata["tags"]]

@@ -54,7 +54,9 @@ def resolve(
     if seeds is not None:
         check_whole("seeds", seeds, 1, MAX_SEEDS)
         counts = {chosen: dict.fromkeys(METHODS, seeds)}
-    elif scale is None and results is None:
+    elif results is not None:
+        raise Problem("With a folder of results, give the number of seeds to draw from it.")
+    elif scale is None:
         counts = shipped
     else:
         counts = {chosen: shipped.get(chosen, {})}

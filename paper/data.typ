@@ -1,0 +1,72 @@
+// Everything that the manuscript knows about results comes through here, from generated/.
+
+#let read-table(name) = csv("generated/" + name + ".csv", row-type: dictionary)
+#let facts = read-table("facts").first()
+#let claims = read-table("claims")
+#let summary = read-table("summary")
+#let scales = summary.map(row => row.Scale).dedup()
+
+// A cell of the summary, at the scale of the figures.
+#let result(condition, holdout, column: "Holdout %") = summary.find(row => (
+  (row.Scale, row.Condition, row.Holdout) == (facts.scale, condition, holdout)
+)).at(column)
+#let point(..arguments) = result(..arguments).split(" ").first()
+#let both(condition, column: "Holdout %") = [#point(condition, "A", column: column)% on A and
+  #point(condition, "B", column: column)% on B]
+
+#let claim(number, scale: facts.scale) = claims.filter(row => (row.Number, row.Scale) == (number, scale))
+#let ours(number) = claim(number).map(row => row.Ours + " on " + row.Holdout).join(" and ")
+#let verdict(number) = {
+  let rows = claim(number)
+  let said = if rows.map(row => row.Verdict).dedup().len() == 1 { rows.first().Verdict } else {
+    rows.map(row => row.Verdict + " on " + row.Holdout).join(", ")
+  }
+  [(claim #number: #emph(said))]
+}
+
+// The claims that got this verdict on at least one holdout, as a list in a sentence.
+#let listed(wanted) = {
+  let rows = claims.filter(row => (row.Scale, row.Verdict) == (facts.scale, wanted))
+  rows.map(row => row.Number).dedup().map(number => {
+    let found = rows.filter(row => row.Number == number)
+    let text = found.first().Claim
+    lower(text.first()) + text.slice(1) + " (" + found.map(row => row.Holdout).join(", ") + ")"
+  }).join("; ")
+}
+
+#let ruled(columns, header, cells, align: left) = table(
+  columns: columns, align: align, stroke: none, inset: (x: 4pt, y: 2.6pt),
+  table.header(table.hline(), ..header.map(strong), table.hline(stroke: 0.5pt)),
+  ..cells, table.hline(),
+)
+
+#let inks = ("reproduced": rgb("1b6e35"), "not reproduced": rgb("b3261e"))
+#let claims-table(scale) = {
+  let cells = ()
+  for number in claims.map(row => row.Number).dedup() {
+    let rows = claim(number, scale: scale).filter(row => row.Verdict != "not run")
+    for (i, row) in rows.enumerate() {
+      if i == 0 {
+        if cells.len() > 0 { cells.push(table.hline(stroke: 0.3pt + gray)) }
+        cells += (number, row.Claim, row.Test).map(table.cell.with(rowspan: rows.len()))
+      }
+      cells += (row.Holdout, row.Published, row.Ours, row.Seeds)
+      cells.push(text(inks.at(row.Verdict, default: black), row.Verdict))
+    }
+  }
+  let header = ([], [Claim], [Test], [Holdout], [Published], [Ours], [Seeds], [Verdict])
+  ruled((auto, 1fr) + (auto,) * 6, header, cells, align: (left,) * 3 + (center,) + (right,) * 3 + (left,))
+}
+
+// A generated table whose first `keys` columns are written only where they change.
+#let csv-table(name, keys, columns: auto, align: left) = {
+  let (header, ..rows) = csv("generated/" + name + ".csv")
+  let cells = ()
+  for (i, row) in rows.enumerate() {
+    let same(n) = i > 0 and rows.at(i - 1).slice(0, n) == row.slice(0, n)
+    if i > 0 and not same(keys) { cells.push(table.hline(stroke: 0.3pt + gray)) }
+    cells += row.enumerate().map(((j, cell)) => if j < keys and same(j + 1) { "" } else { cell })
+  }
+  let header = header.map(title => title.replace(": ", ":\n").replace("Calibrated ", "Calibrated\n"))
+  ruled(if columns == auto { header.len() } else { columns }, header, cells, align: align)
+}
