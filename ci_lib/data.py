@@ -34,4 +34,5 @@ class Source(Protocol):
     def counts(self, classes: Classes) -> dict[str, list[int]]:
         """For "train", "validation" and "test", the number of images of each class."""
 
-    def load(self, classes: Classes) -> Dataset: ...
+    def load(self, classes: Classes) -> Dataset:
+        """The images, each split in class order."""

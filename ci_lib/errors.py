@@ -1,6 +1,7 @@
 """The one exception that ci_lib raises on purpose, and the checks shared by its inputs."""
 
 from collections.abc import Iterable
+from numbers import Integral, Real
 
 
 class Problem(ValueError):
@@ -15,10 +16,10 @@ def check_choice(kind: str, value: object, known: Iterable[str]) -> None:
 
 
 def check_whole(kind: str, value: object, low: int, high: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise Problem(f"{kind} must be a whole number from {low} to {high:,}, not {value!r}.")
 
 
 def check_number(kind: str, value: object, low: float, high: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         raise Problem(f"{kind} must be a number from {low} to {high}, not {value!r}.")

@@ -9,7 +9,7 @@ never change, so each one's m and C are computed once.
 import torch
 from torch import Tensor, nn
 
-from .model import Cnn, Network
+from .model import Network
 
 
 def patch_statistics(pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,11 +38,11 @@ def fold(
 
 
 class Folded(nn.Module):
-    """A `Network` on the paper's CNN, for training. It takes indices into `images`."""
+    """A `Network` with a `foldable` backbone, for training. It takes indices into `images`."""
 
     def __init__(self, network: Network, images: Tensor):
         super().__init__()
-        assert isinstance(network.backbone, Cnn)
+        assert isinstance(network.backbone, nn.Sequential)
         self.network, self.images = network, images
         conv, norm, *rest = network.backbone
         assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
@@ -61,8 +61,16 @@ class Folded(nn.Module):
         return scores
 
 
+def foldable(backbone: nn.Module) -> bool:
+    """Whether it starts exactly as the paper's CNN does, at any width."""
+    if type(backbone) is not nn.Sequential or type(first := backbone[0]) is not nn.Conv2d:
+        return False
+    conv = nn.Conv2d(3, first.out_channels, 3, padding=1, bias=False, device="meta")
+    return repr(backbone[:2]) == repr(nn.Sequential(conv, nn.BatchNorm2d(first.out_channels)))
+
+
 def fastest(network: Network, images: Tensor) -> tuple[nn.Module, Tensor]:
     """A model and inputs to train `network` through. A GPU would only gain more small kernels."""
-    if isinstance(network.backbone, Cnn) and images.device.type == "cpu":
+    if foldable(network.backbone) and images.device.type == "cpu":
         return Folded(network, images), torch.arange(len(images))
     return network, images

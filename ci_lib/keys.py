@@ -3,14 +3,18 @@
 import dataclasses
 import dis
 import hashlib
+import importlib
 import inspect
 import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from types import CodeType
+from pathlib import PurePath
+from types import CodeType, FunctionType
 from typing import Any
+
+import torch
 
 from .errors import Problem
 
@@ -21,6 +25,13 @@ def key(settings: object) -> str:
     """Settings at their defaults are left out, so a new setting orphans no record."""
     text = json.dumps([PROTOCOL, describe(settings, defaults=False)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def agrees(stored: Any, current: Any) -> bool:
+    """Whether described settings are the same, but for settings that have been added since."""
+    if isinstance(stored, dict) and isinstance(current, dict):
+        return all(name in current and agrees(stored[name], current[name]) for name in stored)
+    return bool(stored == current)
 
 
 def describe(value: Any, defaults: bool = True, within: tuple[object, ...] = ()) -> Any:
@@ -44,12 +55,16 @@ def describe(value: Any, defaults: bool = True, within: tuple[object, ...] = ())
         return value
     if isinstance(value, tuple | list):
         return [part(each) for each in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(part, value), key=repr)
+    if isinstance(value, PurePath | torch.device | torch.dtype):
+        return str(value)
     if isinstance(value, dict):
         return {str(name): part(each) for name, each in value.items()}
     if hasattr(value, "cache_clear"):  # functools.cache changes no answer
         return part(value.__wrapped__)
     if inspect.ismodule(value):
-        return value.__name__ if _is_library(value.__name__) else inspect.getsource(value)
+        return value.__name__
     if isinstance(value, partial) or inspect.isroutine(value) or inspect.isclass(value):
         bound = value if isinstance(value, partial) else partial(value)
         found = {"@": _identity(bound.func, part)} | ({"*": part(bound.args)} if bound.args else {})
@@ -60,9 +75,10 @@ def describe(value: Any, defaults: bool = True, within: tuple[object, ...] = ())
         return {"@": _identity(type(value), part)} | chosen(pairs)
     if hasattr(value, "tolist"):  # arrays and tensors
         return part(value.tolist())
+    owners = [each.__name__ for each in within if inspect.isroutine(each) or inspect.isclass(each)]
     raise Problem(
-        f"A run's settings reach a {type(value).__name__}, which cannot be part of a record's key. "
-        "Use numbers, text, tuples, arrays, functions and frozen dataclasses."
+        f"{owners[-1] if owners else 'A setting'} uses a value of type {type(value).__name__}, "
+        "which cannot be part of a key. Use numbers, text, lists, arrays, functions or dataclasses."
     )
 
 
@@ -104,20 +120,44 @@ def _identity(code: Any, part: Callable[[object], Any]) -> Any:
             or name in ("__call__", "__post_init__")
         }
         return {"name": code.__qualname__, "bases": part(code.__bases__), "members": part(members)}
+    if inspect.ismethod(code):
+        return {"method": part(code.__func__), "of": part(code.__self__)}
     try:
         source = inspect.getsource(code)
     except OSError:
         raise Problem(
             f"Define {code.__name__} in a file or a notebook: it has no source."
         ) from None
-    used = {name: code.__globals__[name] for name in _names(code.__code__) & set(code.__globals__)}
-    used |= inspect.getclosurevars(code).nonlocals
-    used["its defaults"] = code.__defaults__, code.__kwdefaults__
-    return {"name": code.__qualname__, "source": source, "uses": part(used)}
+    found = {"name": code.__qualname__, "source": source, "uses": part(_used_by(code))}
+    if code.__name__ == "<lambda>":  # its source is the whole line, which others may share
+        found["columns"] = [list(position[2:]) for position in code.__code__.co_positions()]
+    return found
 
 
-def _names(code: CodeType) -> set[str]:
-    """The global names that a function, or any function inside it, reads."""
-    inner = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    read = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
-    return read.union(*inner)
+def _used_by(function: FunctionType) -> dict[str, object]:
+    """Its defaults, and what it reads from outside, down to attributes of a reader's modules."""
+    steps = list(_instructions(function.__code__))
+    names = {step.argval for step in steps if isinstance(step.argval, str)}
+    used = dict(inspect.getclosurevars(function).nonlocals)
+    for step in steps:
+        if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
+            used[step.argval] = function.__globals__[step.argval]
+        elif step.opname == "IMPORT_NAME":
+            used[step.argval] = importlib.import_module(step.argval)
+
+    def opened(value: object, depth: int = 3) -> object:
+        if not (depth and inspect.ismodule(value)) or _is_library(value.__name__):
+            return value
+        return {
+            name: opened(each, depth - 1) for name, each in vars(value).items() if name in names
+        }
+
+    defaults = function.__defaults__, function.__kwdefaults__
+    return {name: opened(value) for name, value in used.items()} | {"its defaults": defaults}
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _instructions(inner)

@@ -9,10 +9,6 @@ from torch import Tensor, nn
 Backbone = Callable[[int], nn.Module]
 
 
-class Cnn(nn.Sequential):
-    """Marks the layers that `cnn` builds, whose start folding.py knows."""
-
-
 def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int = 64) -> nn.Module:
     """Three blocks of convolution, batch norm, ReLU and pooling, then a 4 x 4 convolution.
 
@@ -24,7 +20,7 @@ def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int
         return [nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs)]
 
     first, second, third = channels
-    return Cnn(
+    return nn.Sequential(
         *block(3, first), nn.MaxPool2d(2), nn.ReLU(inplace=True),
         *block(first, second), nn.MaxPool2d(2), nn.ReLU(inplace=True),
         *block(second, third), nn.ReLU(inplace=True), nn.AdaptiveAvgPool2d(4),

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 from .errors import Problem, check_choice, check_whole
@@ -13,6 +14,7 @@ Similarity = Callable[[str, str], float]
 MAX_CLASSES = 5_000
 
 
+@lru_cache(maxsize=2 * MAX_CLASSES)
 def words(name: str) -> frozenset[str]:
     """The words of a name, whatever its case, Unicode form and separator (-, _ or space)."""
     if not isinstance(name, str):
@@ -29,8 +31,16 @@ def similarity(a: str, b: str) -> float:
     return sum(map(len, words_a & words_b)) / sum(map(len, words_a | words_b))
 
 
+def check_list(names: Iterable[str]) -> None:
+    """Text would be read letter by letter, and a set in no fixed order."""
+    if isinstance(names, str | set | frozenset):
+        raise Problem(f"Expected a list of class names or words, not {names!r}.")
+
+
 def grid(*factors: Sequence[str]) -> tuple[str, ...]:
     """Every name with one word from each factor."""
+    for factor in factors:
+        check_list(factor)
     return tuple("-".join(parts) for parts in product(*factors))
 
 
@@ -42,8 +52,7 @@ def word_table(names: Sequence[str]) -> list[list[bool]]:
 
 
 def check_names(names: Sequence[str]) -> None:
-    if isinstance(names, str):
-        raise Problem(f"Expected a list of class names, not the single text {names!r}.")
+    check_list(names)
     check_whole("The number of classes", len(names), 1, MAX_CLASSES)
     common, count = Counter(map(words, names)).most_common(1)[0]
     if count > 1:
@@ -66,6 +75,7 @@ class Classes:
 def hold_out(names: Sequence[str], holdout: Iterable[str]) -> Classes:
     """Match `holdout` to `names` word for word, and check that every word is still trained on."""
     check_names(names)
+    check_list(holdout)
     spelling = {words(name): name for name in names}
     chosen = [spelling.get(words(name), name) for name in holdout]
     for name in chosen:

@@ -16,11 +16,11 @@ from .settings import Run
 from .store import write_atomically
 
 # Pixels that one recent core trains on in a second. Only the first estimate rests on these.
-TYPICAL_SPEED = {"bfloat16": 3.5e6, "float32": 1.8e6}
+TYPICAL_SPEED = {"bfloat16": 4e6, "float32": 2.5e6}
 
 
 def epoch_pixels(run: Run) -> int:
-    return sum(run.data.counts(run.classes)["train"]) * run.data.size**2
+    return len(run.targets().rows) * run.data.size**2
 
 
 def announce(runs: Sequence[Run], total: int, workers: int, hardware: Hardware) -> str:

@@ -52,6 +52,12 @@ class Provenance(msgspec.Struct, frozen=True):
     seconds: float
 
 
+class Labels(msgspec.Struct, frozen=True):
+    study: str
+    scale: str
+    method: str
+
+
 class Record(msgspec.Struct, frozen=True):
     format: int
     protocol: int
@@ -73,6 +79,14 @@ class Record(msgspec.Struct, frozen=True):
     factorisation: Factorisation
     heads: dict[str, HeadResult]  # by the head's key
     provenance: Provenance
+    aliases: list[Labels] = []  # other labels under which the same run has been asked for
+
+    @property
+    def labels(self) -> list[Labels]:
+        return [Labels(self.study, self.scale, self.method), *self.aliases]
+
+    def under(self, labels: Labels) -> "Record":
+        return msgspec.structs.replace(self, aliases=[], **msgspec.structs.asdict(labels))
 
     def __post_init__(self) -> None:
         counts = [
@@ -89,11 +103,15 @@ class _Version(msgspec.Struct):
 
 
 def read_record(path: Path) -> Record:
-    text = path.read_bytes()
     try:
+        text = path.read_bytes()
         version = msgspec.json.decode(text, type=_Version).format
         if version == FORMAT:
             return msgspec.json.decode(text, type=Record)
+    except OSError as error:
+        raise Problem(f"Cannot read {path}: {error.strerror}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Problem(f"{path} is damaged: {error}. Restore it, or delete it to retrain.") from None
+        raise Problem(
+            f"{path} is damaged or is not a record: {error}. Restore it, or move it away."
+        ) from None
     raise Problem(f"{path} has record format {version}; this ci_lib reads {FORMAT}. Upgrade it.")

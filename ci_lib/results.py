@@ -22,14 +22,14 @@ def reported_seeds() -> dict[str, dict[str, dict[str, int]]]:
 
 
 def read_folder(folder: Path) -> Iterator[Record]:
-    """Each record once, however many copies of its file there are."""
+    """Each record once for each of its labels, however many copies of its file there are."""
     if not folder.is_dir():
         raise Problem(f"There is no folder of records at {folder}.")
     keys = set()
     for path in sorted(folder.glob("[!.]*.json"), key=lambda path: len(path.name)):
         if path.name != MANIFEST.name and (record := read_record(path)).key not in keys:
             keys.add(record.key)
-            yield record
+            yield from map(record.under, record.labels)
 
 
 def load_results(path: str | Path | None = None) -> pd.DataFrame:

@@ -73,12 +73,12 @@ def execute(
         weights = digest(checkpoint)
         heads = {}
         for head, key, settings in zip(run.method.heads, run.head_keys, head_settings, strict=True):
-            on_train, *scored = embedded[head.refreshed]
+            # Copies and a stream of its own, so that no head depends on those before it.
+            on_train, *scored = (each.clone() for each in embedded[head.refreshed])
             classifier = copy.deepcopy(network.classifier).cpu()
-            with torch_stream(run.seed, "head"):  # a head does not depend on those before it
-                scorer = head.fit(
-                    Frozen(on_train, data.train.labels, run.classes, classifier, run.seed)
-                )
+            frozen = Frozen(on_train, data.train.labels.clone(), run.classes, classifier, run.seed)
+            with torch_stream(run.seed, "head"):
+                scorer = head.fit(frozen)
             heads[key] = score_head(head, scorer, data, scored, settings, weights)
         score, shuffled = metrics.factorisation(
             test.numpy(), data.test.labels.numpy(), run.classes, stream(run.seed, "shuffles")
@@ -92,7 +92,7 @@ def execute(
         scale=run.scale,
         method=run.method.name,
         holdout=run.holdout_name,
-        seed=run.seed,
+        seed=int(run.seed),
         settings=run_settings,
         classes=list(run.classes.names),
         seen=run.classes.seen,
@@ -115,7 +115,7 @@ def execute(
 
 
 def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:
-    targets = run.method.distortion(data.train.labels, run.classes, stream(run.seed, "copies"))
+    targets = run.targets()
     order, optimiser = stream(run.seed, "order"), run.method.optimiser
     model, inputs = fastest(network, data.train.images.to(network.classifier.weight.device))
     return train(model, inputs, targets, optimiser, run.epochs, order, run.batch, on_epoch)

@@ -29,6 +29,8 @@ def score_head(
     weights: str,
 ) -> HeadResult:
     """`embeddings` holds the (N, D) embeddings of the validation split and of the test split."""
+    if isinstance(scorer, torch.nn.Module):
+        scorer.eval()  # in training mode, batch norm would learn from the test images
     with torch.no_grad():
         validation_scores, scores = (scorer(each).numpy() for each in embeddings)
     if not (np.isfinite(scores).all() and np.isfinite(validation_scores).all()):

@@ -6,14 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+import torch
+
 from .data import Source
-from .distortions import Distortion, expanded, mixed, one_hot, random_copies
-from .errors import check_choice, check_whole
+from .distortions import Distortion, Targets, expanded, mixed, one_hot, random_copies
+from .errors import Problem, check_choice, check_whole
 from .heads import Head, own, probe, word_ridge
 from .keys import describe, key
 from .model import Backbone, cnn
 from .names import Classes, hold_out
 from .shapes import Shapes
+from .streams import stream
 from .training import Optimiser, adam
 
 MAX_SEEDS = 1_000
@@ -53,6 +56,10 @@ class Run:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "holdout", self.classes.holdout)
+        if not isinstance(self.method, Method):
+            raise Problem(
+                f"method must be a Method, such as METHODS['mixed'], not {self.method!r}."
+            )
         check_whole("epochs", self.epochs, 1, 10_000)
         check_whole("seed", self.seed, 0, 2**32)
         check_whole("batch", self.batch, 2, 4_096)
@@ -83,6 +90,11 @@ class Run:
     def holdout_name(self) -> str:
         paper = (name for name, classes in HOLDOUTS.items() if set(classes) == set(self.holdout))
         return next(paper, "+".join(self.holdout))
+
+    def targets(self) -> Targets:
+        """The distorted labels of the training images, which lie in class order."""
+        labels = torch.repeat_interleave(torch.tensor(self.data.counts(self.classes)["train"]))
+        return self.method.distortion(labels, self.classes, stream(self.seed, "copies"))
 
     def __str__(self) -> str:
         return f"{self.scale} {self.method.name} run, holdout {self.holdout_name}, seed {self.seed}"
@@ -115,10 +127,12 @@ SCALES = {
 }
 
 
-def holdout_classes(holdout: str) -> tuple[str, ...]:
-    """The classes of "A", of "B", or of class names joined by "+" or ","."""
-    if not isinstance(holdout, str) or len(holdout) <= 1:
-        check_choice("holdout", str(holdout).upper(), HOLDOUTS)
+def holdout_classes(holdout: str | Sequence[str]) -> tuple[str, ...]:
+    """The classes of "A", of "B", of a list, or of class names joined by "+" or ","."""
+    if not isinstance(holdout, str):
+        return tuple(holdout)
+    if len(holdout) <= 1:
+        check_choice("holdout", holdout.upper(), HOLDOUTS)
     return HOLDOUTS.get(holdout.upper()) or tuple(re.split(r"[+,]", holdout))
 
 
@@ -126,7 +140,7 @@ def plan(
     scale: str,
     seeds: int | Mapping[str, int] | None = None,
     methods: Sequence[str | Method] = tuple(METHODS),
-    holdouts: Sequence[str] = tuple(HOLDOUTS),
+    holdouts: Sequence[str | Sequence[str]] = tuple(HOLDOUTS),
     epochs: int | None = None,
 ) -> list[Run]:
     """Seeds 0 to n - 1 of each method on each holdout. `seeds` is n, or n for each method.
@@ -139,7 +153,7 @@ def plan(
         if not isinstance(choice, Method):
             check_choice("method", choice, METHODS)
         method = choice if isinstance(choice, Method) else METHODS[choice]
-        count = seeds[method.name] if isinstance(seeds, Mapping) else seeds
+        count = seeds.get(method.name, 0) if isinstance(seeds, Mapping) else seeds
         count = size.seeds if count is None else count
         check_whole("seeds", count, 1, MAX_SEEDS)
         usual = size.epochs * method.length

@@ -75,20 +75,24 @@ class Store:
         cached = (path.read_bytes() for path in self._existing(f"weights/{record.key}.safetensors"))
         return next((each for each in cached if digest(each) in known), None)
 
-    def save(self, record: Record, checkpoint: bytes, embeddings: bytes | None) -> None:
+    def save(
+        self, record: Record, checkpoint: bytes | None = None, embeddings: bytes | None = None
+    ) -> None:
         record = merge(self.record(record.key), record)
         write_atomically(self.folder / f"{record.key}.json", msgspec.json.encode(record) + b"\n")
         if embeddings:
             write_atomically(self.folder / f"embeddings/{record.key}.safetensors", embeddings)
-        write_atomically(self.folder / f"weights/{record.key}.safetensors", checkpoint)
+        if checkpoint:
+            write_atomically(self.folder / f"weights/{record.key}.safetensors", checkpoint)
 
 
 def merge(old: Record | None, new: Record) -> Record:
-    """A record only ever gains heads; nothing in it is replaced."""
+    """A record only ever gains heads and labels; nothing in it is replaced."""
     if old is None:
         return new
     added = {key: head for key, head in new.heads.items() if key not in old.heads}
-    return msgspec.structs.replace(old, heads=old.heads | added)
+    aliases = old.aliases + [each for each in new.labels if each not in old.labels]
+    return msgspec.structs.replace(old, heads=old.heads | added, aliases=aliases)
 
 
 def open_store(folder: str | Path | None = None) -> Store:

@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor
@@ -21,7 +22,7 @@ from .errors import Problem, check_whole
 from .hardware import Hardware
 from .heads import Head
 from .progress import Counter, announce, progress_bar
-from .records import Record
+from .records import Labels, Record
 from .runs import execute
 from .settings import Run
 from .store import Store, open_store, write_atomically, writing_to
@@ -65,7 +66,7 @@ def sweep(
         if failures:
             raise Problem(
                 f"{len(failures)} of {len(missing)} runs failed; the others are saved.\n"
-                + "\n".join(failures[:10])
+                + "\n".join(failures[:3])
             )
     return [labelled(run, store) for run in runs]
 
@@ -97,11 +98,14 @@ def finished(run: Run, store: Store) -> bool:
 
 
 def labelled(run: Run, store: Store) -> Record:
-    """Labels are not part of a key, so a record may have been made under other ones."""
-    record = store.record(run.key)
-    assert record is not None
+    """Labels are not part of a key, so a record made under other ones gains this run's."""
+    stored, labels = store.record(run.key), Labels(run.study, run.scale, run.method.name)
+    assert stored is not None
+    record = stored.under(labels)
+    if labels not in stored.labels:
+        store.save(record)
     heads = {key: relabel(record.heads[key], name=h.name) for key, h in heads_by_key(run).items()}
-    return relabel(record, study=run.study, scale=run.scale, method=run.method.name, heads=heads)
+    return relabel(record, heads=heads)
 
 
 def work(
@@ -115,8 +119,10 @@ def work(
     try:
         with ONE_AT_A_TIME:
             outcome = execute(run, hardware, 1, counter, earlier)
-    except Exception as error:
-        return index, str(error) if isinstance(error, Problem) else repr(error)
+    except Problem as problem:
+        return index, str(problem)
+    except Exception:  # a fault in code, perhaps the reader's, so say where
+        return index, traceback.format_exc()
     embeddings = safetensors.torch.save(outcome.embeddings) if run.keep_embeddings else None
     return index, (outcome.record, outcome.checkpoint, embeddings)
 

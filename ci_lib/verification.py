@@ -11,7 +11,7 @@ from scipy import stats
 
 from .errors import Problem, check_whole
 from .hardware import has_bfloat16
-from .keys import PROTOCOL
+from .keys import PROTOCOL, agrees
 from .paths import SHIPPED_RESULTS
 from .records import Record
 from .results import read_folder, tidy
@@ -19,6 +19,14 @@ from .settings import Run, plan
 from .sweeps import sweep
 
 FALSE_ALARMS = 0.01  # of the comparison with the spread, for each run
+MEASURES = [
+    "accuracy",
+    "seen_accuracy",
+    "validation_accuracy",
+    "calibrated_accuracy",
+    "curve_area",
+    "factorisation",
+]
 OTHER_SEEDS = 4  # the fewest that give a spread
 
 
@@ -30,8 +38,8 @@ class Check:
     detail: str
 
     def __str__(self) -> str:
-        word = {True: "ok", False: "FAILED", None: "UNCHECKED"}[self.passed]
-        return f"{word}  {self.name}  ({self.test})  {self.detail}"
+        word = {True: "passed", False: "FAILED", None: "UNCHECKED"}[self.passed]
+        return f"{self.name}: {word} ({self.test}): {self.detail}"
 
 
 def name_of(record: Record) -> str:
@@ -99,11 +107,13 @@ def compare_exactly(old: Record, new: Record) -> Check:
         for key in new.heads.keys() & record.heads.keys():
             head = msgspec.structs.asdict(record.heads[key])
             found |= {f"{new.heads[key].name}.{field}": value for field, value in head.items()}
-        skipped = ("provenance", "heads", "settings")  # the key stands for the settings
+        skipped = ("provenance", "heads", "settings")
         return {field: value for field, value in found.items() if not field.endswith(skipped)}
 
     before, after = numbers(old), numbers(new)
     differing = [field for field in after if before.get(field) != after[field]]
+    if not agrees(old.settings, new.settings):
+        differing.append("settings")
     detail = f"differs in {', '.join(differing[:6])}" if differing else "every number is equal"
     return Check(name_of(old), "same hardware and versions: equality", not differing, detail)
 
@@ -113,17 +123,19 @@ def compare_with_spread(old: Record, new: Record, others: Sequence[Record]) -> C
     test = f"other hardware or versions: spread over {len(others)} other seeds"
     if len(others) < OTHER_SEEDS:
         return Check(name_of(old), test, None, f"this test needs {OTHER_SEEDS}")
-    index, columns = ["head", "class_name"], ["accuracy", "seen_accuracy"]
     before, after, rest = (
-        tidy(each).query("head in ('own', 'probe')").set_index(index)[columns]
-        for each in ([old], [new], others)
+        tidy(each).set_index(["head", "class_name"])[MEASURES] for each in ([old], [new], others)
     )
-    rest = rest.groupby(index)
+    rest = rest.groupby(["head", "class_name"])
     critical = stats.t.isf(FALSE_ALARMS / 2 / before.size, len(others) - 1)
     # The floor is for scores that hardly move, the range for those that move only now and then.
     limit = (critical * 2**0.5 * rest.std()).clip(lower=0.02).clip(lower=rest.max() - rest.min())
-    gap = (before - after).abs().stack()
+    gap = (before - after).abs().stack().dropna()
     limit = limit.stack().reindex(gap.index)
-    worst = (gap / limit).idxmax()
-    detail = f"{' '.join(worst)} differs by {gap[worst]:.1%}; the limit is {limit[worst]:.1%}"
+    worst, blind = (gap / limit).idxmax(), (limit >= 0.5).sum()
+    detail = (
+        f"{' '.join(worst)} differs by {100 * gap[worst]:.1f} points, against a limit of "
+        f"{100 * limit[worst]:.1f}. {blind} of {len(gap)} scores vary so much by seed that an "
+        "error of 50 points would pass, so this does not confirm them."
+    )
     return Check(name_of(old), test, bool((gap <= limit).all()), detail)

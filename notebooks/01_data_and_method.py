@@ -137,6 +137,8 @@ ci.similarity("red-circle", "red-triangle")  # "red" out of "red", "circle" and 
 
 # %%
 show_source(ci.mixed_labels)
+
+# %%
 S, soft = ci.similarity_matrix(names), ci.mixed_labels(names)
 classes = ci.hold_out(names, ci.HOLDOUTS["A"])
 marked = [f"{name} *" if name in classes.holdout else name for name in names]
@@ -172,8 +174,9 @@ nb.save_figure(figure, "figS1_similarity_and_soft_targets", note="* held out in 
 
 # %%
 show_source(distortions.expanded)
-labels = torch.repeat_interleave(torch.tensor(shapes.counts(classes)["train"]))
 
+# %%
+labels = torch.repeat_interleave(torch.tensor(shapes.counts(classes)["train"]))
 figure, axes = plt.subplots(1, 2, figsize=(9, 4.6), sharey=True)
 for ax, method in zip(axes, ("expanded", "random"), strict=True):
     targets = ci.METHODS[method].distortion(labels, classes, np.random.default_rng(0))

@@ -77,11 +77,8 @@ nb.save_figure(figure, "fig5_mixed_holdout_b", mixed.query("holdout == 'B'"))
 # %%
 ours = mixed.groupby(["holdout", "class_name"]).accuracy.mean()
 theirs = tables.published().xs("Mixed", level="condition")
-say(
-    f"Our hardest class is {ours.idxmin()[1]} ({ours.min():.1%}) and our easiest is "
-    f"{ours.idxmax()[1]} ({ours.max():.1%}). The paper's are {theirs.idxmin()[1]} "
-    f"({theirs.min():.1%}) and {theirs.idxmax()[1]} ({theirs.max():.1%})."
-)
+pairs = [f"{key[1]} {ours[key]:.1%} ({theirs[key]:.1%})" for key in ours.sort_values().index]
+say(f"Our means from low to high, each with the published one: {', '.join(pairs)}.")
 
 # %% [markdown]
 # ## How much of the spread is batch norm?
@@ -122,7 +119,9 @@ for holdout, held_out in ci.HOLDOUTS.items():
                 "SD, points": stats.spread(stats.per_seed(both, **where)).text(),
                 "Seen %": tables.percent(both, "seen_accuracy", **where),
             }
-pd.DataFrame(rows).T.rename_axis(columns=nb.evidence(both))
+spreads = pd.DataFrame(rows).T.rename_axis(["Holdout", "Class", "Statistics"])
+nb.save_table(spreads, "spreads")
+spreads.rename_axis(columns=nb.evidence(both))
 
 # %% [markdown]
 # Is the effect in the embedding or in the last layer? [Notebook 3](03_probe.ipynb) separates them.

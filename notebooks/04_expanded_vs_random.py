@@ -87,7 +87,7 @@ for holdout in ci.HOLDOUTS:
     ours = ", ".join(f"{m} {a:.1%}" for m, a in means.sort_values(ascending=False).items())
     theirs = tables.published()[holdout].xs("average", level="class_name")[conditions]
     order = ", ".join(name.split()[0].lower() for name in theirs.sort_values().index[::-1])
-    say(f"On holdout {holdout} our means rank **{ours}**. The published order is {order}.")
+    say(f"On holdout {holdout} we find **{ours}**. The paper's order, best first, is {order}.")
 
 # %% [markdown]
 # Neither comparison with the standard probe isolates the copies, because that backbone trains for

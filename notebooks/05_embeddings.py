@@ -125,10 +125,10 @@ pd.DataFrame(rows).T.rename_axis(columns=nb.evidence(runs))
 # %%
 for holdout, part in runs.groupby("holdout"):
     scores = part.groupby("method").factorisation.mean().sort_values(ascending=False)
-    best = part.groupby("method").accuracy.mean().idxmax()
+    probed = part.groupby("method").accuracy.mean()[scores.index]
     say(
         f"On holdout {holdout}, from most additive to least: **{', '.join(scores.index)}**. "
-        f"The probe does best on the {best} backbone."
+        f"Their probes score {', '.join(f'{each:.1%}' for each in probed)} on the holdout."
     )
 
 # %% [markdown]

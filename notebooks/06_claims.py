@@ -49,7 +49,9 @@ runs = nb.results(all_scales=True)
 # ## The claims, as code
 #
 # A claim's quantity is a function of `of`, where `of("Mixed")` gives that condition's holdout
-# accuracy for each seed. Subtracting two of them pairs the runs by seed.
+# accuracy for each seed. Subtracting two of them pairs the runs by seed. A run's holdout accuracy
+# is the mean of its two classes, in claim 3 as well; single classes can vary more, as
+# [notebook 2](02_mixed_training.ipynb) shows.
 
 
 # %%
@@ -138,7 +140,8 @@ def judge(claim, part):
         return {"Ours": "", "Seeds": 0, "Verdict": "not run"}
     estimate = claim.estimate(values)
     verdict = stats.verdict(estimate, claim.side, claim.threshold)
-    return {"Ours": estimate.text(), "Seeds": estimate.seeds, "Verdict": verdict}
+    share = claim.number in ("1a", "1b", "2")  # an accuracy, whose interval ends at 0 and 100
+    return {"Ours": estimate.text(share=share), "Seeds": estimate.seeds, "Verdict": verdict}
 
 
 # %% [markdown]
@@ -201,8 +204,9 @@ choices = {
     "Pictures": f"Background level {data.background} of 255; circumradius {data.radius[0]} to "
     f"{data.radius[1]} of 64 pixels; each channel's shade ±{data.shade} of 255; Gaussian noise of "
     f"SD {data.gaussian}; {data.salt_and_pepper:.0%} salt and pepper.",
-    "Rectangles": f"Short side over long side from {data.aspect[0]} to {data.aspect[1]}: the best "
-    "of three ranges by one-hot validation accuracy, on seeds that are not reported.",
+    "Rectangles": f"Short side over long side from {data.aspect[0]} to {data.aspect[1]}. In an "
+    "unrecorded trial on other seeds, one-hot validation accuracy was a little lower with 0.5 to 1 "
+    "and with 0.4 to 0.8.",
     "Model": "Max pooling in blocks 1 and 2, average pooling in block 3. Nothing follows the 4 × 4 "
     "convolution.",
     "Training": f"Batches of {settings['batch']}. The learning rate is multiplied by "
@@ -235,7 +239,7 @@ for condition in tables.CONDITIONS:
         theirs = f"{100 * tables.published_average(holdout, condition):.1f}"
         cells += [row["Holdout %"], row["Seen %"].split()[0], theirs]
     headline.append(f"| {' | '.join(cells)} |")
-findings = [f"At {nb.evidence(main_runs)}, with 95% intervals over seeds. {tally}", "", *failures]
+findings = [f"At {nb.evidence(main_runs)}. Brackets hold 95% intervals. {tally}", "", *failures]
 nb.save_text("\n".join([*headline, "", *findings, ""]), "headline.md")
 facts = {"scale": nb.parameters.scale, "evidence": nb.evidence(main_runs), "tally": tally}
 nb.save_table(pd.DataFrame([facts]), "facts", index=False)

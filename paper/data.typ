@@ -24,6 +24,10 @@
   [(claim #number: #emph(said))]
 }
 
+#let class-spreads = read-table("spreads").filter(row => row.Statistics == "refreshed").map(row => (
+  row.at("SD, points").split(" ").first() + " for " + row.Class
+)).join(", ", last: " and ")
+
 // The claims that got this verdict on at least one holdout, as a list in a sentence.
 #let listed(wanted) = {
   let rows = claims.filter(row => (row.Scale, row.Verdict) == (facts.scale, wanted))

@@ -115,7 +115,10 @@ accuracy of #both("Mixed", column: "Seen %").
 
 @mixed-a and @mixed-b show the runs behind those means. The standard deviation of a run's holdout
 accuracy, in points, is #ours("3a") #verdict("3a"). Without our batch-norm refresh it is
-#ours("3b") #verdict("3b"). The original finds blue-triangle much harder than green-circle; our gap
+#ours("3b") #verdict("3b"). Those are for the mean of a run's two classes. Class by class, with the
+refresh, it is #class-spreads.
+
+The original finds blue-triangle much harder than green-circle; our gap
 in that direction is #claim("4a").first().Ours points #verdict("4a").
 
 #chart("fig4_mixed_holdout_a")[Mixed labels on holdout A. The legend gives means in percent.] <mixed-a>

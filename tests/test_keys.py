@@ -1,4 +1,5 @@
-from dataclasses import field, make_dataclass, replace
+import importlib
+from dataclasses import dataclass, field, make_dataclass, replace
 from functools import partial
 
 import pytest
@@ -95,3 +96,42 @@ def test_a_readers_function_is_keyed_by_its_source_and_all_that_it_uses(run, tmp
 def test_a_misspelt_setting_is_named(run):
     with pytest.raises(ci.Problem, match="expanded.*'betta'"):
         ci.sweep([with_method(run, distortion=partial(expanded, betta=0.1))])
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float
+
+    def similarity(self, a, b):
+        return self.value
+
+
+def test_bound_methods_and_lambdas_on_one_line_have_their_own_keys():
+    lambdas = [lambda a, b: 0.1, lambda a, b: 0.5]
+    parts = [*lambdas, Constant(0.1).similarity, Constant(0.5).similarity]
+    assert len(set(map(keys.key, parts))) == 4
+
+
+def test_values_read_from_a_readers_module_count(tmp_path, monkeypatch):
+    (tmp_path / "my_settings.py").write_text("BETA = 0.1")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("my_settings")
+
+    def imports():
+        from my_settings import BETA
+
+        return BETA
+
+    before = keys.key(imports), keys.key(lambda_ := lambda: module.BETA)
+    module.BETA = 0.9
+    assert keys.key(imports) != before[0] and keys.key(lambda_) != before[1]
+
+
+def test_what_cannot_be_keyed_is_named():
+    thing = object()
+
+    def mine():
+        return thing
+
+    with pytest.raises(ci.Problem, match="mine uses a value of type object"):
+        keys.key(mine)

@@ -99,3 +99,19 @@ def test_a_live_run_takes_the_idle_cores(monkeypatch, busy, threads):
     monkeypatch.setattr(hardware.psutil, "cpu_count", lambda: 8)
     monkeypatch.setattr(hardware.psutil, "cpu_percent", lambda interval: busy)
     assert hardware.idle_cores() == threads
+
+
+@pytest.mark.parametrize(
+    "place, layer",
+    [
+        (0, nn.Conv2d(3, 32, 3, stride=2, padding=1, bias=False)),
+        (0, nn.Conv2d(3, 32, 3, padding=1, padding_mode="reflect", bias=False)),
+        (0, nn.Conv2d(3, 32, 3, padding=1)),
+        (1, nn.GroupNorm(4, 32)),
+    ],
+)
+def test_a_changed_first_block_is_not_folded(place, layer):
+    network, (images, _) = Network(cnn, 32, 12), batch(32)
+    assert isinstance(fastest(network, images)[0], Folded)
+    network.backbone[place] = layer
+    assert fastest(network, images)[0] is network

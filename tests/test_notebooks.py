@@ -14,7 +14,7 @@ from support import ROOT, cli, numbers, wait_for
 
 import ci_lib as ci
 from ci_lib.report.execution import check_pair
-from ci_lib.report.parameters import default_scale, resolve
+from ci_lib.report.parameters import SMOKE, default_scale, resolve
 from ci_lib.report.reproduce import reproduce
 
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -70,6 +70,7 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     assert 'href="03_probe.html' in (work / "paper/html/02_mixed_training.html").read_text()
     assert (work / "paper/paper.pdf").read_bytes().startswith(b"%PDF")
     assert files(site) == before
+    assert resolve("smoke", out=work).out == work
 
 
 def test_a_failed_notebook_fails_the_command_and_leaves_earlier_figures_whole(
@@ -87,10 +88,10 @@ def test_a_failed_notebook_fails_the_command_and_leaves_earlier_figures_whole(
         notebook.metadata["kernelspec"] = nbformat.read(path, 4).metadata.kernelspec
         nbformat.write(notebook, tmp_path / "notebooks" / path.name)
     (tmp_path / "figures").mkdir()
-    (tmp_path / "figures/fig1.png").write_text("old")
+    (tmp_path / "figures/fig1.png").write_text(SMOKE)
     with pytest.raises(ci.Problem, match="02_mixed_training.ipynb failed with ZeroDivisionError"):
         reproduce("smoke", out=tmp_path, results=smoke_folder)
-    assert files(tmp_path / "figures") == {tmp_path / "figures/fig1.png": b"old"}
+    assert files(tmp_path / "figures") == {tmp_path / "figures/fig1.png": SMOKE.encode()}
 
 
 def plain_papermill(folder, *parameters):
@@ -118,7 +119,9 @@ def test_bad_parameters_are_named(given):
         resolve(**given)
 
 
-def test_smoke_figures_never_reach_the_real_ones():
+def test_smoke_figures_never_reach_the_real_ones(tmp_path):
+    shutil.copytree(ROOT / "figures", tmp_path / "figures")
+    assert resolve("smoke", out=tmp_path).out == tmp_path / "build" / "smoke"
     assert resolve("smoke").out == resolve("smoke", out=ROOT).out == ROOT / "build" / "smoke"
 
 

@@ -92,6 +92,7 @@ def test_a_shared_backbone_comes_back_under_each_runs_labels(run, tmp_path):
         ("mine", "twin", 6),
     ]
     assert len(numbers(tmp_path)) == 1
+    assert set(ci.load_results(tmp_path).method) == {"mixed", "twin"}
 
 
 def test_only_the_papers_own_runs_count_as_the_reproduction():

@@ -11,7 +11,7 @@ from scipy.stats import ttest_rel
 from support import ROOT
 
 import ci_lib as ci
-from ci_lib.keys import describe, key
+from ci_lib.keys import agrees, describe, key
 from ci_lib.report.parameters import resolve
 from ci_lib.report.reproduce import reproduce
 from ci_lib.results import read_folder
@@ -21,21 +21,14 @@ from ci_lib.sweeps import finished
 RESULTS = ROOT / "paper" / "results"
 
 
-def within(old, new):
-    """Whether `new` has every setting of `old`, at the same value."""
-    if isinstance(old, dict):
-        return all(name in new and within(value, new[name]) for name, value in old.items())
-    return old == new
-
-
 def test_every_reported_run_is_shipped_under_todays_settings():
     store, runs = open_store(RESULTS), resolve().runs(all_scales=True)
     for run in runs:
         assert finished(run, store), run
         record = store.record(run.key)
         # Defaults are not in a key, so this is what notices when one is changed.
-        assert within(record.settings, describe(run))
-        assert all(within(record.heads[key(h)].settings, describe(h)) for h in run.method.heads)
+        assert agrees(record.settings, describe(run))
+        assert all(agrees(record.heads[key(h)].settings, describe(h)) for h in run.method.heads)
     assert set(ci.load_results().key) == {run.key for run in runs}
 
 

@@ -153,3 +153,20 @@ def test_pinned_trace(method, trace):
     record = execute(ci.plan("smoke", 1, method, "A", epochs=2)[0]).record
     probed = list(record.heads.values())[1]
     assert [*record.loss, probed.bias] == pytest.approx(trace, abs=5e-3)
+
+
+def test_a_head_cannot_disturb_the_others_and_is_scored_in_evaluation_mode(run):
+    def careless(frozen):
+        frozen.embeddings.zero_(), frozen.labels.fill_(1)
+        return nn.Sequential(nn.Dropout(0.9), frozen.classifier)
+
+    heads = (ci.Head("careless", careless), *run.method.heads)
+    first, *rest = execute(
+        replace(run, method=replace(run.method, heads=heads))
+    ).record.heads.values()
+    assert rest == list(execute(run).record.heads.values())
+    assert first.curve == rest[0].curve
+
+
+def test_numpy_numbers_are_numbers(run):
+    assert execute(replace(run, seed=np.int64(0), epochs=np.int64(1))).record.key == run.key

@@ -37,12 +37,12 @@ def test_too_few_seeds_on_other_hardware_confirm_nothing(folder, run):
 
 
 def test_on_other_hardware_the_spread_over_seeds_decides():
-    records = ci.sweep(ci.plan("small", 6, "standard", "B"))
+    records = ci.sweep(ci.plan("small", 10, "standard", "B"))
     replace = msgspec.structs.replace
     # Another seed stands in for a retraining that has drifted as far as it can.
     drifted = replace(records[1], provenance=replace(records[1].provenance, processor="other"))
     honest = compare(records[0], drifted, records)
-    assert honest.passed and "spread over 5 other seeds" in honest.test
+    assert honest.passed and "spread over 9 other seeds" in honest.test
 
     key, own = next(iter(records[0].heads.items()))
     boast = replace(

@@ -22,7 +22,7 @@ from ..results import tidy
 from ..settings import METHODS, SCALES
 from ..store import open_store, write_atomically
 from ..sweeps import sweep
-from .parameters import Parameters, resolve
+from .parameters import SMOKE, Parameters, resolve
 from .tables import seed_count
 
 
@@ -64,10 +64,11 @@ class Notebook:
             notes.insert(0, self.evidence(data))
             self.save_table(data.drop(columns="train_seconds").round(6), name, index=False)
         if self.parameters.scale == "smoke":
-            notes.insert(0, "SMOKE TEST, NOT A RESULT")
-        figure.supxlabel("  ·  ".join(filter(None, notes)), fontsize=7, color="0.4")
-        for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
-            figure.savefig(buffer := io.BytesIO(), format=kind, metadata=undated)
+            notes.insert(0, SMOKE)
+        signature = "  ·  ".join(filter(None, notes))
+        figure.supxlabel(signature, fontsize=7, color="0.4")
+        for kind, metadata in (("png", {"Comment": signature}), ("pdf", {"CreationDate": None})):
+            figure.savefig(buffer := io.BytesIO(), format=kind, metadata=metadata)
             write_atomically(self.parameters.out / "figures" / f"{name}.{kind}", buffer.getvalue())
         plt.show()
 

@@ -10,6 +10,8 @@ from ..results import reported_seeds
 from ..settings import MAX_SEEDS, METHODS, SCALES, Run, plan
 from ..stats import VERDICT_SEEDS
 
+SMOKE = "SMOKE TEST, NOT A RESULT"  # on such a figure, and in its file's metadata
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -63,7 +65,10 @@ def resolve(
 
     destination, store = folder("out", out) or workspace(), folder("results", results)
     if chosen == "smoke":  # its figures mean nothing, so they never replace real ones
-        if destination in (PROJECT, workspace()):
+        real = any(
+            SMOKE.encode() not in path.read_bytes() for path in destination.glob("figures/fig*.png")
+        )
+        if real or destination in (PROJECT, workspace()):
             destination = destination / "build" / "smoke"
         store = store or destination / "results"
     return Parameters(chosen, counts, store, destination)
