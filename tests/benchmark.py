@@ -85,13 +85,18 @@ def baseline():
 
 
 def limit(precision):
+    """The speed if all the work were one large product, by the better of two libraries' kernels."""
     a = torch.randn(2048, 2048).to(HERE.device, getattr(torch, precision))
-    return 2 * 2048**3 / min(seconds(lambda: (a @ a)[0, 0].item()) for _ in range(10)) / FLOP
+    image = a.view(1, 64, 32, 2048).permute(0, 3, 1, 2)
+    products = [lambda: a @ a, lambda: nn.functional.conv2d(image, a[..., None, None])]
+    times = [seconds(lambda f=f: f().max().item()) for f in products for _ in range(8)]
+    return 2 * 2048**3 / min(times) / FLOP
 
 
-def sweep(precision, epochs=6):
+def sweep(precision):
     """The real command, with one run for each worker. The clock covers each run's training."""
     runs = hardware.cores() if HERE.device == "cpu" else 1
+    epochs = 15 if precision == HERE.precision else 4
     with tempfile.TemporaryDirectory() as folder:
         options = f"--method mixed --holdout A --seeds {runs} --workers {runs} --epochs {epochs}"
         options += f" --scale paper --precision {precision}"

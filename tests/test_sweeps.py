@@ -121,7 +121,7 @@ def test_a_worker_that_dies_is_named_as_the_cause(run, tmp_path):
         ci.sweep(doomed, tmp_path, workers=2)
 
 
-@pytest.mark.parametrize("limit, expected", [("max", 8), (str(2 * 2**30), 2), (str(2**30), 1)])
+@pytest.mark.parametrize("limit, expected", [("max", 8), (str(4 * 2**30), 4), (str(2 * 2**30), 1)])
 def test_a_containers_memory_limits_the_workers(limit, expected, tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text(limit + "\n")
     monkeypatch.setattr(hardware, "CONTAINER_LIMITS", [tmp_path / "memory.max"])

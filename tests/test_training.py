@@ -7,6 +7,7 @@ import pytest
 import safetensors.torch
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import ci_lib as ci
 from ci_lib import runs
@@ -170,3 +171,17 @@ def test_a_head_cannot_disturb_the_others_and_is_scored_in_evaluation_mode(run):
 
 def test_numpy_numbers_are_numbers(run):
     assert execute(replace(run, seed=np.int64(0), epochs=np.int64(1))).record.key == run.key
+
+
+def test_the_host_reads_one_number_an_epoch():
+    """On a GPU, each such read makes the host wait."""
+    reads = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            reads.extend([function] * (function is torch.ops.aten._local_scalar_dense.default))
+            return function(*args, **(kwargs or {}))
+
+    with Watch():
+        train(nn.Linear(4, 3), X, TARGETS, adam, 2, np.random.default_rng(0), batch=5)
+    assert len(reads) == 2
