@@ -115,8 +115,7 @@ def execute(
 
 
 def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:
-    targets = run.targets()
-    order, optimiser = stream(run.seed, "order"), run.method.optimiser
+    targets, order, optimiser = run.targets(), stream(run.seed, "order"), run.method.optimiser
     model, inputs = fastest(network, data.train.images.to(network.classifier.weight.device))
     return train(model, inputs, targets, optimiser, run.epochs, order, run.batch, on_epoch)
 

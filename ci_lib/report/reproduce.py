@@ -38,23 +38,11 @@ def reproduce(
     parameters = resolve(scale, seeds, results, out)
     out, results = parameters.out, parameters.results
     runs = parameters.runs(all_scales=True)
-    shipped = [*PROJECT.glob("notebooks/[!.]*.ipynb"), *PROJECT.glob("paper/*.typ")]
-    for path in shipped:
-        if not (copy := out / path.relative_to(PROJECT)).exists():
-            write_atomically(copy, path.read_bytes())
-            if (twin := path.with_suffix(".py")).exists() and not copy.with_suffix(".py").exists():
-                write_atomically(copy.with_suffix(".py"), twin.read_bytes())
-    notebooks = sorted(
-        out / path.relative_to(PROJECT) for path in shipped if path.suffix == ".ipynb"
-    )
-    for path in notebooks:
-        check_pair(path)
-
+    notebooks = lay_out_sources(out)
     if fresh:
         with writing_to(out / "results"):
-            results = Path(
-                tempfile.mkdtemp(prefix=time.strftime("fresh-%Y-%m-%d-"), dir=out / "results")
-            )
+            prefix = time.strftime("fresh-%Y-%m-%d-")
+            results = Path(tempfile.mkdtemp(prefix=prefix, dir=out / "results"))
         print(f"Retraining. To resume, replace --fresh by --results {results}", file=sys.stderr)
     sweep(runs, results)  # here, where its progress can be seen
 
@@ -67,16 +55,28 @@ def reproduce(
         for path in notebooks:
             print(f"Running {path.name}", file=sys.stderr)
             notebook = run_notebook(path, given, out / "build" / path.name)
-            write_atomically(
-                stage / "notebooks" / path.name, f"{nbformat.writes(notebook)}\n".encode()
-            )
-            page = render(notebook, path.stem)
+            text, page = nbformat.writes(notebook) + "\n", render(notebook, path.stem)
+            write_atomically(stage / "notebooks" / path.name, text.encode())
             write_atomically(stage / "paper" / "html" / f"{path.stem}.html", page.encode())
         typeset(out, stage)
         write_headline(out, stage)
         # A notebook that was saved meanwhile keeps its edit, and goes without the new outputs.
         publish(stage, out, {path for path in notebooks if path.read_bytes() != before[path]})
     return out
+
+
+def lay_out_sources(out: Path) -> list[Path]:
+    """Copy the shipped notebooks and manuscript where `out` lacks them; return its notebooks."""
+    notebooks = sorted(PROJECT.glob("notebooks/[!.]*.ipynb"))
+    for path in [*notebooks, *PROJECT.glob("paper/*.typ")]:
+        if not (copy := out / path.relative_to(PROJECT)).exists():
+            write_atomically(copy, path.read_bytes())
+            if (twin := path.with_suffix(".py")).exists() and not copy.with_suffix(".py").exists():
+                write_atomically(copy.with_suffix(".py"), twin.read_bytes())
+    copies = [out / "notebooks" / path.name for path in notebooks]
+    for copy in copies:
+        check_pair(copy)
+    return copies
 
 
 def typeset(out: Path, stage: Path) -> None:
