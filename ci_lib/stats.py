@@ -25,6 +25,8 @@ class Estimate:
 
     def text(self, digits: int = 1, times: float = 100, share: bool = False) -> str:
         """As "71.2 [63.0, 79.4]". The interval of a `share` is cut at 0 and 1."""
+        if math.isnan(self.value):
+            return "n/a"
         numbers = np.array([self.value, self.low, self.high])
         value, low, high = (
             f"{each:z.{digits}f}".replace("-", "\N{MINUS SIGN}")

@@ -136,7 +136,9 @@ gap between green-circle and blue-triangle is #claim("4b").first().Ours points #
 
 In points of holdout accuracy, the expanded probe differs from the standard probe by #ours("6a")
 #verdict("6a"), and from the random control by #ours("6b") #verdict("6b"). The control differs from
-the standard probe by #ours("7") #verdict("7"). In the published numbers, the control is itself above
+the standard probe by #ours("7") #verdict("7"). Seen accuracy is
+#both("Expanded probe", column: "Seen %") for the expanded probe, and
+#both("Random probe", column: "Seen %") for the control. In the published numbers, the control is itself above
 the standard probe on B, although the original's text concludes that random labels do harm. @probes-a
 and @probes-b show the distributions, and @table-1 sets the means beside the published ones.
 
@@ -146,7 +148,7 @@ and @probes-b show the distributions, and @table-1 sets the means beside the pub
 #figure(
   csv-table("table1", 2, align: numbers-right),
   placement: auto,
-  caption: [Accuracy in percent, as published and at each of our scales. The published averages for
+  caption: [Accuracy in percent, as published and from our runs at each scale. The published averages for
     B are not the plain means of their classes; ours are. #from("04_expanded_vs_random")],
 ) <table-1>
 
@@ -206,7 +208,8 @@ give no verdict. #facts.tally
 
 = Limits
 
-A verdict here concerns our implementation at the stated scale. The original leaves the background,
+A verdict here concerns our implementation at the stated scale, and need not carry over from small
+scale to the original's. The original leaves the background,
 the amount of data and parts of the model open, and other choices may give other results. So a
 claim that we do not reproduce may still hold for the author's code.
 

@@ -12,7 +12,7 @@ def test_mean_interval_by_hand():
     half = 4.302653 / 3**0.5  # t with 2 degrees of freedom, and an SD of 1
     found = stats.mean([1, 2, 3])
     assert (found.value, found.low, found.high) == pytest.approx((2, 2 - half, 2 + half))
-    assert stats.mean([0.5]).text() == "50.0"
+    assert stats.mean([0.5]).text() == "50.0" and stats.spread([0.5]).text() == "n/a"
     assert stats.mean([0, 0, 0.3]).text(share=True) == "10.0 [0.0, 53.0]"
 
 
