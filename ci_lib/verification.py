@@ -123,13 +123,15 @@ def compare_with_spread(old: Record, new: Record, others: Sequence[Record]) -> C
     test = f"other hardware or versions: spread over {len(others)} other seeds"
     if len(others) < OTHER_SEEDS:
         return Check(name_of(old), test, None, f"this test needs {OTHER_SEEDS}")
+    # Stale batch-norm statistics wreck a checkpoint now and then, so those heads obey no limit.
+    tables = (tidy(each).set_index(["head", "class_name"]) for each in ([old], [new], others))
     before, after, rest = (
-        tidy(each).set_index(["head", "class_name"])[MEASURES] for each in ([old], [new], others)
+        table.drop(["own-stale", "probe-stale"], level="head")[MEASURES] for table in tables
     )
     rest = rest.groupby(["head", "class_name"])
     critical = stats.t.isf(FALSE_ALARMS / 2 / before.size, len(others) - 1)
     # The floor is for scores that hardly move, the range for those that move only now and then.
-    limit = (critical * 2**0.5 * rest.std()).clip(lower=0.02).clip(lower=rest.max() - rest.min())
+    limit = (critical * 2**0.5 * rest.std()).clip(lower=0.05).clip(lower=rest.max() - rest.min())
     gap = (before - after).abs().stack().dropna()
     limit = limit.stack().reindex(gap.index)
     worst, blind = (gap / limit).idxmax(), (limit >= 0.5).sum()

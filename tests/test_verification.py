@@ -4,6 +4,8 @@ from support import edit_json
 
 import ci_lib as ci
 from ci_lib.__main__ import main
+from ci_lib.paths import SHIPPED_RESULTS
+from ci_lib.results import read_folder
 from ci_lib.verification import compare, verify
 
 NAME = "smoke/mixed/A/0"
@@ -54,3 +56,11 @@ def test_on_other_hardware_the_spread_over_seeds_decides():
     )
     doctored = replace(records[0], heads=records[0].heads | {key: boast})
     assert compare(doctored, drifted, records).passed is False
+
+
+def test_honest_runs_in_another_precision_pass():
+    records = list(read_folder(SHIPPED_RESULTS))
+    shipped = {record.key: record for record in records}
+    for record in read_folder(SHIPPED_RESULTS / "float32"):
+        check = compare(shipped[record.key], record, records)
+        assert check.passed and "spread" in check.test, check
