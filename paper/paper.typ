@@ -146,7 +146,10 @@ and @probes-b show the distributions, and @table-1 sets the means beside the pub
 #chart("fig7_probes_holdout_b")[The three probes on holdout B.] <probes-b>
 
 #figure(
-  csv-table("table1", 2, align: numbers-right),
+  {
+    show table: set text(7pt)
+    csv-table("table1", 2, align: numbers-right)
+  },
   placement: auto,
   caption: [Accuracy in percent, as published and from our runs at each scale. The published averages for
     B are not the plain means of their classes; ours are. #from("04_expanded_vs_random")],
