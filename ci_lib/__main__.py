@@ -58,7 +58,11 @@ def parser() -> argparse.ArgumentParser:
     command.set_defaults(command=sweep)
     add = command.add_argument
     add("--scale", required=True, help="smoke, small or paper")
-    add("--method", action="append", help="standard, mixed, expanded or random; repeatable (all)")
+    add(
+        "--method",
+        action="append",
+        help="standard, mixed, expanded, random (all four) or reliable; repeatable",
+    )
     add("--holdout", action="append", help="A, B, or classes joined by +; repeatable (A and B)")
     add("--seeds", type=int, metavar="N", help="seeds 0 to N - 1 (smoke 2, small 20, paper 80)")
     add("--epochs", type=int, metavar="N", help="for every method (the scale's own)")

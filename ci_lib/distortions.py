@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .errors import Problem, check_number
-from .names import Classes, Similarity, check_names, similarity
+from .names import Classes, Similarity, check_names, similarity, word_table
 
 
 @dataclass(frozen=True)
@@ -80,3 +80,43 @@ def random_copies(
     true_place = torch.searchsorted(seen, labels[targets.rows[len(labels) :]])
     shift = torch.from_numpy(rng.integers(1, len(seen), len(true_place)))
     return replace(targets, labels=torch.cat([labels, seen[(true_place + shift) % len(seen)]]))
+
+
+def thickened(
+    labels: Tensor, classes: Classes, rng: np.random.Generator, keep: float = 1 / 3
+) -> Targets:
+    """`mixed` for many classes: where the true class would get less than `keep`, it gets that.
+
+    No row of the paper's twelve classes is below a third, so there the two are the same.
+    """
+    check_number("keep", keep, 0, 1)
+    table = mixed_labels(classes.names)
+    thin = table.diag() < keep
+    table[thin] *= (1 - keep) / (1 - table.diag()[thin, None])
+    table.diagonal()[thin] = keep
+    return Targets(torch.arange(len(labels)), labels, table)
+
+
+def additive_labels(names: Sequence[str], keep: float = 0.8) -> Tensor:
+    """Not in the paper: (K, K) soft targets that fall by one factor for each word that differs.
+
+    Their logarithms are sums over words, so a network can meet them with one feature a word.
+    The factor is such that the true class keeps `keep` on average, however many classes there are.
+    """
+    check_names(names)
+    check_number("keep", keep, 0.01, 0.99)
+    has = torch.tensor(word_table(names)).float()
+    differing = has @ (1 - has).T + (1 - has) @ has.T
+    low, high = 0.0, 20.0
+    for _ in range(20):  # bisection: the steeper the fall, the more the true class keeps
+        steepness = (low + high) / 2
+        table = (-steepness * differing).softmax(dim=1)
+        low, high = (steepness, high) if table.diag().mean() < keep else (low, steepness)
+    return table
+
+
+def additive(
+    labels: Tensor, classes: Classes, rng: np.random.Generator, keep: float = 0.8
+) -> Targets:
+    """Soft targets from `additive_labels`."""
+    return Targets(torch.arange(len(labels)), labels, additive_labels(classes.names, keep))

@@ -8,11 +8,16 @@ class Problem(ValueError):
     """Something the user can put right. The command line prints it without a traceback."""
 
 
+def some(things: Iterable[object], most: int = 20) -> str:
+    """A list for a message, cut short if need be."""
+    shown = [str(thing) for thing in things]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" * (len(shown) > most))
+
+
 def check_choice(kind: str, value: object, known: Iterable[str]) -> None:
     known = list(known)
     if value not in known:
-        shown = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
-        raise Problem(f"Unknown {kind} {value!r}. Choose from: {shown}.")
+        raise Problem(f"Unknown {kind} {value!r}. Choose from: {some(known)}.")
 
 
 def check_whole(kind: str, value: object, low: int, high: int) -> None:

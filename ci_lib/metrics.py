@@ -18,9 +18,11 @@ SHUFFLES = 200
 
 def contenders(scores: Array, seen: Array) -> tuple[Array, Array, Array]:
     """For each image: the best seen class, the best held-out class, and the first one's lead."""
-    scores = scores.astype(np.float64)
-    inside, outside = np.where(seen, scores, -np.inf), np.where(seen, -np.inf, scores)
-    return inside.argmax(axis=1), outside.argmax(axis=1), inside.max(axis=1) - outside.max(axis=1)
+    inside, outside = (
+        np.flatnonzero(mask)[scores[:, mask].argmax(axis=1)] for mask in (seen, ~seen)
+    )
+    rows = np.arange(len(scores))
+    return inside, outside, scores[rows, inside].astype(np.float64) - scores[rows, outside]
 
 
 def predict(scores: Array, seen: Array, bias: float = 0) -> Array:

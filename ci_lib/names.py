@@ -8,21 +8,26 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 
-from .errors import Problem, check_choice, check_whole
+from .errors import Problem, check_choice, check_whole, some
 
 Similarity = Callable[[str, str], float]
 MAX_CLASSES = 5_000
 
 
-@lru_cache(maxsize=2 * MAX_CLASSES)
-def words(name: str) -> frozenset[str]:
+def word_list(name: str) -> list[str]:
     """The words of a name, whatever its case, Unicode form and separator (-, _ or space)."""
     if not isinstance(name, str):
         raise Problem(f"A class name must be text, not {name!r}.")
     found = re.findall(r"[^-_\s]+", unicodedata.normalize("NFC", name.casefold()))
     if not found:
         raise Problem(f"The class name {name!r} has no words.")
-    return frozenset(found)
+    return found
+
+
+@lru_cache(maxsize=2 * MAX_CLASSES)
+def words(name: str) -> frozenset[str]:
+    """The set of a name's words, which is all that any method knows of it."""
+    return frozenset(word_list(name))
 
 
 def similarity(a: str, b: str) -> float:
@@ -69,7 +74,8 @@ class Classes:
 
     @property
     def seen(self) -> list[bool]:
-        return [name not in self.holdout for name in self.names]
+        held_out = set(self.holdout)
+        return [name not in held_out for name in self.names]
 
 
 def hold_out(names: Sequence[str], holdout: Iterable[str]) -> Classes:
@@ -80,12 +86,11 @@ def hold_out(names: Sequence[str], holdout: Iterable[str]) -> Classes:
     chosen = [spelling.get(words(name), name) for name in holdout]
     for name in chosen:
         check_choice("class", name, names)
-    if not chosen:
-        raise Problem("Hold out at least one class.")
     trained = {word for name in names if name not in chosen for word in words(name)}
     if lost := sorted({word for name in chosen for word in words(name)} - trained):
         raise Problem(
-            f"Holding out {', '.join(chosen)} removes {', '.join(map(repr, lost))} from training. "
+            f"Holding out {some([name for name in chosen if words(name) & set(lost)])} removes "
+            f"{some([repr(word) for word in lost])} from training. "
             "Every word must stay in at least one seen class."
         )
     return Classes(tuple(names), tuple(name for name in names if name in chosen))

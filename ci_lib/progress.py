@@ -23,9 +23,12 @@ def epoch_pixels(run: Run) -> int:
     return len(run.targets().rows) * run.data.size**2
 
 
-def announce(runs: Sequence[Run], total: int, workers: int, hardware: Hardware) -> str:
+def announce(
+    runs: Sequence[Run], costs: Sequence[int], total: int, workers: int, hardware: Hardware
+) -> str:
+    """`costs` holds each run's `epoch_pixels`."""
     hardware = hardware.resolve()
-    pixels = sum(epoch_pixels(run) * run.epochs for run in runs)
+    pixels = sum(cost * run.epochs for run, cost in zip(runs, costs, strict=True))
     minutes = pixels / TYPICAL_SPEED[hardware.precision] / workers / 60
     length = f"{minutes / 60:.1f} h" if minutes > 90 else f"{math.ceil(minutes)} min"
     estimate = f"about {length}" if hardware.device == "cpu" else f"under {length}"
@@ -50,9 +53,9 @@ class Counter:
 
 
 @contextmanager
-def progress_bar(runs: Sequence[Run]) -> Iterator[list[Counter]]:
+def progress_bar(runs: Sequence[Run], costs: Sequence[int]) -> Iterator[list[Counter]]:
     """Epochs done and time left. Epochs count by their cost, so mixed sizes do not mislead."""
-    epochs, cost = np.array([(run.epochs, epoch_pixels(run)) for run in runs]).T
+    epochs, cost = np.array([[run.epochs for run in runs], costs])
     layout = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}, {remaining} left]"
     stop = threading.Event()
     with (

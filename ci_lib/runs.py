@@ -48,6 +48,7 @@ def execute(
 
     Given an `earlier` record and its checkpoint, only the heads are fitted.
     """
+    run.check_scorable()
     hardware, threads = (hardware or Hardware()).resolve(), threads or idle_cores()
     start, (run_settings, *head_settings) = time.perf_counter(), run.described
     with tuned(threads), torch_stream(run.seed, "initialisation"):

@@ -1,4 +1,4 @@
-"""What a run is, and the paper's own methods, holdouts and scales."""
+"""What a run is, and the named methods, holdouts and scales."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,15 +9,15 @@ from typing import Any
 import torch
 
 from .data import Source
-from .distortions import Distortion, Targets, expanded, mixed, one_hot, random_copies
-from .errors import Problem, check_choice, check_whole
+from .distortions import Distortion, Targets, additive, expanded, mixed, one_hot, random_copies
+from .errors import Problem, check_choice, check_whole, some
 from .heads import Head, own, probe, word_ridge
 from .keys import describe, key
 from .model import Backbone, cnn
 from .names import Classes, hold_out
 from .shapes import Shapes
 from .streams import stream
-from .training import Optimiser, adam
+from .training import Optimiser, adam, one_cycle
 
 MAX_SEEDS = 1_000
 HEADS = (
@@ -81,6 +81,14 @@ class Run:
         """The run's settings as JSON, then each head's."""
         return [describe(each) for each in (self, *self.method.heads)]
 
+    def check_scorable(self) -> None:
+        """A record scores every class, and needs a held-out one; `photos.fit` needs neither."""
+        if not self.holdout:
+            raise Problem("Hold out at least one class.")
+        counts = zip(self.data.names, self.data.counts(self.classes)["test"], strict=True)
+        if unscored := [name for name, count in counts if not count]:
+            raise Problem(f"A recorded run needs test images of {some(unscored)}.")
+
     def __getstate__(self) -> dict[str, Any]:
         # A worker cannot see a notebook's source, so what rests on it is worked out before sending.
         sent = {"key": self.key, "head_keys": self.head_keys, "described": self.described}
@@ -114,6 +122,13 @@ METHODS = {
     "expanded": Method("expanded", expanded, length=4),
     "random": Method("random", random_copies, length=4),
 }
+RELIABLE = Method(
+    "reliable",
+    additive,
+    one_cycle,
+    (Head("own", word_ridge, calibrated=True), Head("classifier", own), Head("probe", probe)),
+)
+NAMED_METHODS = METHODS | {"reliable": RELIABLE}  # the paper's, and ours
 HOLDOUTS = {"A": ("red-circle", "yellow-triangle"), "B": ("green-circle", "blue-triangle")}
 SCALES = {
     "smoke": Scale(
@@ -145,19 +160,21 @@ def plan(
 ) -> list[Run]:
     """Seeds 0 to n - 1 of each method on each holdout. `seeds` is n, or n for each method.
 
-    Only the paper's methods, holdouts and epochs belong to the study "reproduction".
+    On the paper's holdouts and epochs, its methods are the study "reproduction" and ours is the
+    study "reliable". Anything else is "custom".
     """
     check_choice("scale", scale, SCALES)
     size, runs = SCALES[scale], []
     for choice in [methods] if isinstance(methods, str | Method) else methods:
         if not isinstance(choice, Method):
-            check_choice("method", choice, METHODS)
-        method = choice if isinstance(choice, Method) else METHODS[choice]
+            check_choice("method", choice, NAMED_METHODS)
+        method = choice if isinstance(choice, Method) else NAMED_METHODS[choice]
         count = seeds.get(method.name, 0) if isinstance(seeds, Mapping) else seeds
         count = size.seeds if count is None else count
         check_whole("seeds", count, 1, MAX_SEEDS)
         usual = size.epochs * method.length
-        as_published = method is METHODS.get(method.name) and epochs in (None, usual)
+        unchanged = method is NAMED_METHODS.get(method.name) and epochs in (None, usual)
+        study = "reproduction" if method.name in METHODS else "reliable"
         fit = partial(probe, epochs=size.probe_epochs)
         heads = tuple(replace(h, fit=fit) if h.fit is probe else h for h in method.heads)
         for holdout in [holdouts] if isinstance(holdouts, str) else holdouts:
@@ -165,12 +182,12 @@ def plan(
             first = Run(
                 size.data, holdout_classes(holdout), replace(method, heads=heads), length, 0
             )
-            reproduces = as_published and first.holdout_name in HOLDOUTS
-            first = replace(first, scale=scale, study="reproduction" if reproduces else "custom")
+            shipped = unchanged and first.holdout_name in HOLDOUTS
+            first = replace(first, scale=scale, study=study if shipped else "custom")
             in_figure_8 = (method.name, first.holdout_name) in (
                 ("standard", "B"),
                 ("expanded", "B"),
             )
-            runs.append(replace(first, keep_embeddings=reproduces and in_figure_8))
+            runs.append(replace(first, keep_embeddings=shipped and in_figure_8))
             runs += [replace(first, seed=seed) for seed in range(1, count)]
     return runs

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special, stats
 
 from .errors import Problem
 
@@ -76,9 +76,10 @@ def spread(values: ArrayLike) -> Estimate:
 
 
 def proportion(count: int, total: int) -> Estimate:
-    """A share of runs, with the exact binomial (Clopper-Pearson) interval."""
-    interval = stats.binomtest(count, total).proportion_ci()
-    return Estimate(count / total, interval.low, interval.high, total)
+    """A share of runs or images, with the exact binomial (Clopper-Pearson) interval."""
+    low = special.betaincinv(count, total - count + 1, 0.025) if count else 0
+    high = special.betaincinv(count + 1, total - count, 0.975) if count < total else 1
+    return Estimate(count / total, float(low), float(high), total)
 
 
 def verdict(estimate: Estimate, side: Literal[">", "<"], threshold: float) -> str:

@@ -21,7 +21,7 @@ from msgspec.structs import replace as relabel
 from .errors import Problem, check_whole
 from .hardware import Hardware
 from .heads import Head
-from .progress import Counter, announce, progress_bar
+from .progress import Counter, announce, epoch_pixels, progress_bar
 from .records import Labels, Record
 from .runs import execute
 from .settings import Run
@@ -50,18 +50,22 @@ def sweep(
     if workers is not None:
         check_whole("workers", workers, 1, 1_024)
     missing = [run for run in distinct(runs) if not finished(run, store)]
+    for run in missing:
+        run.check_scorable()
     if missing:
         # Seed by seed, so that a stopped sweep is balanced; long runs first, to keep cores busy.
         missing.sort(key=lambda run: (run.seed, -run.epochs))
         write_atomically(store.folder / ".claims" / ".gitignore", b"*\n")  # fails before any work
+        costs = [epoch_pixels(run) for run in missing]
         if scheduler:
             pool, notice = dask_pool(scheduler), f"{len(missing)} runs go to {scheduler}."
         else:
             workers = min(workers or worker_count(missing, hardware), len(missing))
-            pool, notice = local_pool(workers), announce(missing, len(runs), workers, hardware)
+            pool = local_pool(workers)
+            notice = announce(missing, costs, len(runs), workers, hardware)
         with pool as arguments:
             print(notice, file=sys.stderr)
-            with progress_bar(missing) as counters:
+            with progress_bar(missing, costs) as counters:
                 failures = train_all(missing, counters, store, hardware, arguments, not scheduler)
         if failures:
             raise Problem(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
+from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from .distortions import Targets
 from .errors import Problem, check_number
@@ -30,6 +30,19 @@ def adam(
     check_number("lr", lr, 0, math.inf)
     optimizer = torch.optim.AdamW(parameters, lr, weight_decay=weight_decay, fused=True)
     return optimizer, ReduceLROnPlateau(optimizer, factor=factor, patience=patience)
+
+
+def one_cycle(
+    parameters: Iterable[nn.Parameter], steps: int, lr: float = 1e-2, weight_decay: float = 0.5
+) -> tuple[torch.optim.Optimizer, LRScheduler]:
+    """Not in the paper: AdamW whose rate climbs for 15% of the steps, then falls as a cosine."""
+    optimizer, _ = adam(parameters, steps, lr, weight_decay)
+
+    def share(step: int) -> float:
+        done = (step + 0.5) / steps
+        return done / 0.15 if done < 0.15 else math.cos(math.pi / 2 * (done - 0.15) / 0.85) ** 2
+
+    return optimizer, LambdaLR(optimizer, share)
 
 
 @dataclass(frozen=True)

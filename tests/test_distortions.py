@@ -4,7 +4,7 @@ import torch
 from scipy.stats import binomtest, chisquare
 
 import ci_lib as ci
-from ci_lib.distortions import expanded, mixed, random_copies
+from ci_lib.distortions import expanded, mixed, random_copies, thickened
 from ci_lib.shapes import PAPER_CLASSES
 from ci_lib.training import soft_cross_entropy
 
@@ -70,3 +70,22 @@ def test_bad_rates_and_similarities_are_named():
         expanded(LABELS, CLASSES, None, beta=2)
     with pytest.raises(ci.Problem, match="from 0 to 1"):
         ci.mixed_labels(PAPER_CLASSES, lambda a, b: -1)
+
+
+MANY = ci.grid([f"colour{i}" for i in range(20)], [f"shape{i}" for i in range(25)])
+
+
+@pytest.mark.parametrize("names", [PAPER_CLASSES, MANY], ids=["12", "500"])
+def test_additive_labels_are_label_smoothing_of_each_word_apart(names):
+    table = ci.additive_labels(names).double()
+    torch.testing.assert_close(table.diag(), torch.full_like(table[0], 0.8), atol=1e-3, rtol=0)
+    as_grid = table[0].reshape(len({name.split("-")[0] for name in names}), -1)
+    torch.testing.assert_close(as_grid, as_grid.sum(1).outer(as_grid.sum(0)), atol=0, rtol=1e-4)
+
+
+def test_thickened_labels_are_mixed_labels_until_those_thin_out():
+    assert torch.equal(thickened(LABELS, CLASSES, None).table, ci.mixed_labels(PAPER_CLASSES))
+    thin, thick = ci.mixed_labels(MANY), thickened(LABELS, ci.hold_out(MANY, []), None).table
+    assert thin.diag().max() < 0.1 and torch.allclose(thick.diag(), torch.tensor(1 / 3))
+    torch.testing.assert_close(thick.sum(dim=1), torch.ones(500))
+    torch.testing.assert_close(thick[0, 1:] / thick[0, 1], thin[0, 1:] / thin[0, 1])

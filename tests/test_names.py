@@ -41,7 +41,6 @@ def test_holdout_may_be_typed_freely():
     [
         (PAPER_CLASSES, ["pink-circle"], "Unknown class 'pink-circle'"),
         (PAPER_CLASSES, PAPER_CLASSES[:3], "removes 'red' from training"),
-        (PAPER_CLASSES, [], "at least one"),
         (["a-b", "B A", "a-c"], ["a-c"], "same words"),
         (["a-b", "--"], ["a-b"], "no words"),
         ("red-circle", ["red-circle"], "list of class names"),

@@ -15,7 +15,7 @@ from ci_lib.hardware import Hardware
 from ci_lib.heads import Frozen, probe, word_ridge
 from ci_lib.names import word_table
 from ci_lib.shapes import Shapes
-from ci_lib.training import adam, refresh_batch_norm, train
+from ci_lib.training import adam, one_cycle, refresh_batch_norm, train
 
 execute = partial(ci.execute, hardware=Hardware("cpu", "float32"), threads=1)
 X = torch.linspace(0, 50, 280).sin().view(70, 4)
@@ -76,7 +76,7 @@ def test_refresh_finds_the_statistics_of_images_sorted_by_class():
     assert (norm.running_mean.item(), norm.running_var.item()) == pytest.approx((5, 25), rel=0.03)
 
 
-@pytest.mark.parametrize("method", ci.METHODS)
+@pytest.mark.parametrize("method", [*ci.METHODS, "reliable"])
 def test_test_images_change_no_weight_statistic_or_bias(method, monkeypatch):
     (run,) = ci.plan("smoke", 1, method, "B")
     clean, draw = execute(run), Shapes.draw
@@ -147,6 +147,7 @@ def test_methods_with_one_seed_start_from_the_same_weights():
         ("mixed", [2.4584, 2.2552, -0.3632]),
         ("expanded", [2.3182, 1.7091, -0.02]),
         ("random", [2.3553, 1.7888, -0.2731]),
+        ("reliable", [3.2888, 3.0059, 1.2791]),
     ],
 )
 def test_pinned_trace(method, trace):
@@ -185,3 +186,20 @@ def test_the_host_reads_one_number_an_epoch():
     with Watch():
         train(nn.Linear(4, 3), X, TARGETS, adam, 2, np.random.default_rng(0), batch=5)
     assert len(reads) == 2
+
+
+def test_one_cycle_climbs_to_its_rate_and_falls_to_nothing():
+    optimizer, schedule = one_cycle([nn.Parameter(torch.zeros(1))], 200, lr=0.1)
+    rates = []
+    for _ in range(200):
+        rates.append(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        schedule.step()
+    assert rates[:31] == sorted(rates[:31]) and rates[30:] == sorted(rates[30:], reverse=True)
+    assert rates[30] == pytest.approx(0.1, rel=1e-3) and 0 < rates[-1] < 1e-5
+
+
+def test_a_recorded_run_needs_a_held_out_class(run, tmp_path):
+    for attempt in (ci.execute, lambda run: ci.sweep([run], tmp_path)):
+        with pytest.raises(ci.Problem, match="at least one"):
+            attempt(replace(run, holdout=()))
