@@ -2,6 +2,10 @@
 
 from itertools import product
 
+import numpy as np
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
 PLURALS = {"ovals": "oval", "diamonds": "diamond", "squiggles": "squiggle"}
 FACTORS = "123", ("green", "purple", "red"), ("empty", "solid", "striped"), tuple(PLURALS.values())
 # A third of the 81 cards: those whose four places add up to a multiple of three.
@@ -14,3 +18,22 @@ TASKS = {
     "9 classes": {"holdout": ["red-oval", "green-diamond"], "keep": FACTORS[1] + FACTORS[3]},
     "81 classes": {"holdout": A_THIRD},
 }
+
+
+def roughen(cards, folder):
+    """A harder copy: uneven classes of small, turned, tinted cards on pieces of two photographs."""
+    rng = np.random.default_rng(0)
+    scenes = [Image.fromarray(each) for each in load_sample_images().images]
+    for source in sorted(cards.iterdir()):
+        (folder / source.name).mkdir(parents=True)
+        paths = sorted(source.iterdir())
+        for path in rng.permutation(paths)[: round(len(paths) * 8 ** -rng.random() ** 2)]:
+            card = Image.open(path).convert("RGBA")
+            card.thumbnail([rng.integers(70, 100)] * 2)
+            card = card.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, expand=True)
+            x, y = rng.integers(0, 300, 2)
+            scene = scenes[rng.integers(2)].crop((x, y, x + 110, y + 110))
+            place = [int((110 - side) * rng.random()) for side in card.size]
+            scene.paste(card, place, card)
+            tinted = (np.array(scene) * rng.uniform(0.7, 1.1, 3)).clip(0, 255).astype(np.uint8)
+            Image.fromarray(tinted).save(folder / source.name / path.name)
