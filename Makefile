@@ -13,7 +13,7 @@ test: .venv/ready
 	$(BIN)/pytest
 
 benchmark: .venv/ready
-	$(BIN)/python tests/benchmark.py training tricks rest precision
+	$(BIN)/python tests/benchmark.py training tricks rest photos precision
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

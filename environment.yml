@@ -7,6 +7,8 @@ dependencies:
   - pytorch-cpu>=2.11
   - filelock
   - ipykernel
+  - ipywidgets
+  - jinja2
   - joblib>=1.5
   - jupyterlab
   - jupytext

@@ -16,6 +16,9 @@ _PUBLIC = {
     "runs": ["execute"],
     "sweeps": ["sweep"],
     "results": ["load_results", "tidy"],
+    "photos.source": ["read_photos"],
+    "photos.models": ["load_model"],
+    "photos.fitting": ["fit"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = list(_MODULE_OF)

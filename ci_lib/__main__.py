@@ -2,9 +2,11 @@
 
 import argparse
 import sys
+from typing import Any
 
 from .errors import Problem
 
+DEVICE = "cpu, cuda or mps (the best at hand)"
 RESULTS = "use this folder of records alone (the shipped records, then results/)"
 
 
@@ -39,6 +41,34 @@ def verify(options: argparse.Namespace) -> None:
         raise Problem(f"Not confirmed: {', '.join(failed)}.")
 
 
+def fit(options: argparse.Namespace) -> None:
+    from .photos.fitting import fit
+
+    given: dict[str, Any] = vars(options) | {"rename": dict(options.rename)}
+    del given["command"]
+    print(fit(**given))
+
+
+def predict(options: argparse.Namespace) -> None:
+    from .photos.models import as_csv, load_model
+
+    table = load_model(options.model, options.device).predict(options.images, top=options.top)
+    sys.stdout.buffer.write(as_csv(table))
+
+
+def badges(options: argparse.Namespace) -> None:
+    from .report.badges import write_badges
+
+    print(write_badges(options.address, options.branch))
+
+
+def renaming(text: str) -> tuple[str, str]:
+    old, _, new = text.partition("=")
+    if not (old and new):
+        raise argparse.ArgumentTypeError(f"expected OLD=NEW, as in ovals=oval, not {text!r}")
+    return old, new
+
+
 def parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(
         "python -m ci_lib", description="Complexity Induction, reproduced."
@@ -61,7 +91,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--method",
         action="append",
-        help="standard, mixed, expanded, random (all four) or reliable; repeatable",
+        help="standard, mixed, expanded, random (all four), reliable or unfaded; repeatable",
     )
     add("--holdout", action="append", help="A, B, or classes joined by +; repeatable (A and B)")
     add("--seeds", type=int, metavar="N", help="seeds 0 to N - 1 (smoke 2, small 20, paper 80)")
@@ -69,7 +99,7 @@ def parser() -> argparse.ArgumentParser:
     add("--results", metavar="DIR", help=RESULTS)
     add("--workers", type=int, metavar="N", help="processes (as cores and memory allow)")
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
-    add("--device", default="auto", help="cpu, cuda or mps (the best at hand)")
+    add("--device", default="auto", help=DEVICE)
     add("--precision", default="auto", help="bfloat16 or float32 (what suits the hardware)")
 
     command = commands.add_parser("verify", help="retrain recorded runs and compare")
@@ -79,6 +109,38 @@ def parser() -> argparse.ArgumentParser:
     add("--runs", type=int, default=3, metavar="N", help="how many to pick (3)")
     add("--scale", default="small", help="the scale to pick from (small)")
     add("--results", metavar="DIR", help="the folder of records to check (the shipped ones)")
+
+    command = commands.add_parser("fit", help="train on your own folder of images")
+    command.set_defaults(command=fit)
+    add = command.add_argument
+    add("folder", metavar="FOLDER", help="has a subfolder for each class, named by its words")
+    add("--out", required=True, metavar="DIR", help="receives the model and the reports")
+    repeatable: dict[str, Any] = {"action": "append", "default": []}
+    add("--holdout", **repeatable, metavar="NAME", help="a class not to train on; repeatable")
+    add("--method", default="reliable", help="or standard, mixed, expanded or random (reliable)")
+    add("--epochs", type=int, metavar="N", help="(by the number of images)")
+    add("--size", type=int, metavar="PX", help="image side (64, or 224 with --backbone)")
+    add("--backbone", metavar="NAME", help="pretrained and frozen, such as resnet18 (a new CNN)")
+    add("--rename", **repeatable, type=renaming, metavar="OLD=NEW", help="a word; repeatable")
+    add("--drop", **repeatable, metavar="WORDS", help="words to ignore, between commas")
+    add("--keep", **repeatable, metavar="WORDS", help="the only words to use, between commas")
+    add("--seed", type=int, default=0, metavar="N", help="of the weights and the order (0)")
+    add("--device", default="auto", help=DEVICE)
+    add("--overwrite", action="store_true", help="replace an earlier result in DIR")
+
+    command = commands.add_parser("predict", help="name images with a fitted model, as CSV")
+    command.set_defaults(command=predict)
+    add = command.add_argument
+    add("model", metavar="MODEL_DIR", help="the --out of fit")
+    add("images", nargs="+", metavar="IMAGE_OR_FOLDER")
+    add("--top", type=int, default=3, metavar="N", help="classes for each image (3)")
+    add("--device", default="auto", help=DEVICE)
+
+    command = commands.add_parser("badges", help="point Binder and Colab at your copy")
+    command.set_defaults(command=badges)
+    add = command.add_argument
+    add("address", nargs="?", metavar="ADDRESS", help="the public git address (the remote origin)")
+    add("--branch", default="main", help="the branch to launch (main)")
     return main
 
 
@@ -90,9 +152,9 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"error: {problem}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print(
-            "Stopped. Finished runs are saved; the same command goes on from them.", file=sys.stderr
-        )
+        resumable = options.command in (sweep, reproduce)
+        saved = " Finished runs are saved; the same command goes on from them." * resumable
+        print(f"Stopped.{saved}", file=sys.stderr)
         return 130
     return 0
 

@@ -28,22 +28,41 @@ def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int
     )  # fmt: skip
 
 
+def fade(pixels: Tensor, saturation: float) -> Tensor:
+    """Not in the paper: keep this share of each pixel's difference from grey.
+
+    The map is linear and invertible, so the first convolution could undo it, and the network can
+    compute all that it could before. But seeing colour now takes larger weights than brightness.
+    """
+    mixing = (saturation * torch.eye(3) + (1 - saturation) / 3).to(pixels)
+    return (pixels.permute(0, 2, 3, 1) @ mixing).permute(0, 3, 1, 2)
+
+
 class Network(nn.Module):
     """uint8 images (B, 3, size, size) -> embeddings (B, D) -> class scores (B, K).
 
     Only the backbone computes in `precision`; weights, scores and the loss stay in float32.
+    A `saturation` below 1 moves every image towards grey, in training and afterwards alike.
     """
 
-    def __init__(self, backbone: Backbone, size: int, classes: int, precision: str = "float32"):
+    def __init__(
+        self,
+        backbone: Backbone,
+        size: int,
+        classes: int,
+        precision: str = "float32",
+        saturation: float = 1,
+    ):
         super().__init__()
-        self.backbone, self.precision = backbone(size), precision
+        self.backbone, self.precision, self.saturation = backbone(size), precision, saturation
         with torch.no_grad():
             width = self.backbone.eval()(torch.zeros(1, 3, size, size)).shape[1]
         self.classifier = nn.Linear(width, classes)
         self.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def pixels(self, images: Tensor) -> Tensor:
-        return images.to(self.classifier.weight) / 255
+        pixels = images.to(self.classifier.weight) / 255
+        return pixels if self.saturation == 1 else fade(pixels, self.saturation)
 
     def autocast(self) -> torch.autocast:
         device = self.classifier.weight.device.type

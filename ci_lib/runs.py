@@ -15,9 +15,10 @@ from torch import Tensor
 
 from . import __version__, metrics
 from .data import Dataset
+from .errors import check_choice
 from .folding import fastest
 from .hardware import Hardware, idle_cores, processor, tuned
-from .heads import Frozen
+from .heads import Frozen, Scorer
 from .keys import PROTOCOL
 from .model import Network
 from .paths import PROJECT
@@ -35,6 +36,16 @@ class Outcome:
     network: Network  # with refreshed batch-norm statistics
     checkpoint: bytes  # safetensors, as training left it
     embeddings: dict[str, Tensor]  # of validation and held-out images, with their labels
+    scorers: dict[str, Scorer]  # by the head's key
+
+    @torch.no_grad()
+    def scores(self, images: Tensor, head: str = "own") -> Tensor:
+        """(N, K) scores of uint8 images from a refreshed head, with any bias that it adds."""
+        keys = {r.name: key for key, r in self.record.heads.items() if r.settings["refreshed"]}
+        check_choice("head", head, keys)
+        result, embeddings = self.record.heads[keys[head]], self.network.embed_all(images).cpu()
+        bias = result.calibrated * result.bias * ~torch.tensor(self.record.seen)
+        return self.scorers[keys[head]](embeddings) + bias
 
 
 def execute(
@@ -53,7 +64,13 @@ def execute(
     start, (run_settings, *head_settings) = time.perf_counter(), run.described
     with tuned(threads), torch_stream(run.seed, "initialisation"):
         data = run.data.load(run.classes)
-        network = Network(run.backbone, run.data.size, len(run.data.names), hardware.precision)
+        network = Network(
+            run.backbone,
+            run.data.size,
+            len(run.data.names),
+            hardware.precision,
+            run.method.saturation,
+        )
         network.to(hardware.device)
         train_start = time.perf_counter()
         if earlier:
@@ -72,15 +89,15 @@ def execute(
         refresh_batch_norm(network, data.train.images, stream(run.seed, "refresh"), run.batch)
         embedded[True] = _, validation, test = embed_splits(network, data)
         weights = digest(checkpoint)
-        heads = {}
+        heads, scorers = {}, {}
         for head, key, settings in zip(run.method.heads, run.head_keys, head_settings, strict=True):
             # Copies and a stream of its own, so that no head depends on those before it.
             on_train, *scored = (each.clone() for each in embedded[head.refreshed])
             classifier = copy.deepcopy(network.classifier).cpu()
             frozen = Frozen(on_train, data.train.labels.clone(), run.classes, classifier, run.seed)
             with torch_stream(run.seed, "head"):
-                scorer = head.fit(frozen)
-            heads[key] = score_head(head, scorer, data, scored, settings, weights)
+                scorers[key] = head.fit(frozen)
+            heads[key] = score_head(head, scorers[key], data, scored, settings, weights)
         score, shuffled = metrics.factorisation(
             test.numpy(), data.test.labels.numpy(), run.classes, stream(run.seed, "shuffles")
         )
@@ -112,7 +129,7 @@ def execute(
         "embeddings": torch.cat([validation, test[held_out]]).half(),
         "labels": torch.cat([data.validation.labels, data.test.labels[held_out]]),
     }
-    return Outcome(record, network, checkpoint, embeddings)
+    return Outcome(record, network, checkpoint, embeddings, scorers)
 
 
 def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:

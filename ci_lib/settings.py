@@ -10,7 +10,7 @@ import torch
 
 from .data import Source
 from .distortions import Distortion, Targets, additive, expanded, mixed, one_hot, random_copies
-from .errors import Problem, check_choice, check_whole, some
+from .errors import Problem, check_choice, check_number, check_whole, some
 from .heads import Head, own, probe, word_ridge
 from .keys import describe, key
 from .model import Backbone, cnn
@@ -37,6 +37,10 @@ class Method:
     optimiser: Optimiser = adam
     heads: tuple[Head, ...] = field(default=HEADS, compare=False)
     length: int = field(default=1, compare=False)  # `plan` multiplies a scale's epochs by this
+    saturation: float = 1  # below 1, the network sees every image faded towards grey
+
+    def __post_init__(self) -> None:
+        check_number("saturation", self.saturation, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -127,8 +131,10 @@ RELIABLE = Method(
     additive,
     one_cycle,
     (Head("own", word_ridge, calibrated=True), Head("classifier", own), Head("probe", probe)),
+    saturation=0.05,
 )
-NAMED_METHODS = METHODS | {"reliable": RELIABLE}  # the paper's, and ours
+UNFADED = replace(RELIABLE, name="unfaded", saturation=1)
+NAMED_METHODS = METHODS | {"reliable": RELIABLE, "unfaded": UNFADED}  # the paper's, and ours
 HOLDOUTS = {"A": ("red-circle", "yellow-triangle"), "B": ("green-circle", "blue-triangle")}
 SCALES = {
     "smoke": Scale(
@@ -160,7 +166,7 @@ def plan(
 ) -> list[Run]:
     """Seeds 0 to n - 1 of each method on each holdout. `seeds` is n, or n for each method.
 
-    On the paper's holdouts and epochs, its methods are the study "reproduction" and ours is the
+    On the paper's holdouts and epochs, its methods are the study "reproduction" and ours are the
     study "reliable". Anything else is "custom".
     """
     check_choice("scale", scale, SCALES)

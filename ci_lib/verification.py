@@ -27,6 +27,7 @@ MEASURES = [
     "curve_area",
     "factorisation",
 ]
+STUDIES = "reproduction", "reliable"  # those whose runs `plan` can rebuild from a name
 OTHER_SEEDS = 4  # the fewest that give a spread
 
 
@@ -51,7 +52,7 @@ def verify(
 ) -> list[Check]:
     """Retrain the runs named (as small/mixed/A/0, or by key), or `count` random ones of `scale`."""
     folder = Path(results).expanduser() if results else SHIPPED_RESULTS
-    records = [record for record in read_folder(folder) if record.study == "reproduction"]
+    records = [record for record in read_folder(folder) if record.study in STUDIES]
     known = {name: record for record in records for name in (record.key, name_of(record))}
     if unknown := [name for name in names if name not in known]:
         raise Problem(f"{folder} has no run {unknown[0]!r}. Names look like small/mixed/A/0.")
@@ -126,7 +127,8 @@ def compare_with_spread(old: Record, new: Record, others: Sequence[Record]) -> C
     # Stale batch-norm statistics wreck a checkpoint now and then, so those heads obey no limit.
     tables = (tidy(each).set_index(["head", "class_name"]) for each in ([old], [new], others))
     before, after, rest = (
-        table.drop(["own-stale", "probe-stale"], level="head")[MEASURES] for table in tables
+        table.drop(["own-stale", "probe-stale"], level="head", errors="ignore")[MEASURES]
+        for table in tables
     )
     rest = rest.groupby(["head", "class_name"])
     critical = stats.t.isf(FALSE_ALARMS / 2 / before.size, len(others) - 1)

@@ -20,6 +20,18 @@
 # These notebooks are an independent reproduction, written from the paper's text. This one builds
 # the images and the distorted labels, and trains one network while you watch.
 
+# %%
+# Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
+import importlib.util
+import subprocess
+import sys
+
+REPOSITORY = ""  # written by `python -m ci_lib badges`
+if not importlib.util.find_spec("ci_lib"):
+    assert REPOSITORY, "Set REPOSITORY to the project's git address, or install it: see the README."
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", f"git+{REPOSITORY}"], check=True)
+    importlib.invalidate_caches()
+
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
 seeds = None  # how many; runs that have no record are trained

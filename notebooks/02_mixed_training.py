@@ -16,6 +16,18 @@
 # order: once on one-hot labels and once on mixed ones. The paper reports nothing at all for the
 # first, and for the second an effect that swings widely between seeds and between classes.
 
+# %%
+# Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
+import importlib.util
+import subprocess
+import sys
+
+REPOSITORY = ""  # written by `python -m ci_lib badges`
+if not importlib.util.find_spec("ci_lib"):
+    assert REPOSITORY, "Set REPOSITORY to the project's git address, or install it: see the README."
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", f"git+{REPOSITORY}"], check=True)
+    importlib.invalidate_caches()
+
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
 seeds = None  # how many; runs that have no record are trained

@@ -15,6 +15,18 @@
 # [false copies](04_expanded_vs_random.ipynb) by a better factorised embedding, and shows t-SNE maps
 # as evidence. We draw the same maps, and then measure the thing itself.
 
+# %%
+# Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
+import importlib.util
+import subprocess
+import sys
+
+REPOSITORY = ""  # written by `python -m ci_lib badges`
+if not importlib.util.find_spec("ci_lib"):
+    assert REPOSITORY, "Set REPOSITORY to the project's git address, or install it: see the README."
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", f"git+{REPOSITORY}"], check=True)
+    importlib.invalidate_caches()
+
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
 seeds = None  # how many; runs that have no record are trained

@@ -24,6 +24,18 @@
 # A verdict is about our implementation at that scale. The paper leaves settings open, and
 # [ours](#Our-choices-and-deviations) may differ from the author's.
 
+# %%
+# Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
+import importlib.util
+import subprocess
+import sys
+
+REPOSITORY = ""  # written by `python -m ci_lib badges`
+if not importlib.util.find_spec("ci_lib"):
+    assert REPOSITORY, "Set REPOSITORY to the project's git address, or install it: see the README."
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", f"git+{REPOSITORY}"], check=True)
+    importlib.invalidate_caches()
+
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
 seeds = None  # how many; runs that have no record are trained
@@ -246,4 +258,4 @@ nb.save_table(pd.DataFrame([facts]), "facts", index=False)
 
 # %% [markdown]
 # **Check it.** `python -m ci_lib verify` retrains three runs picked at random and compares them
-# with their records. Or go back to [notebook 1](01_data_and_method.ipynb) and change something.
+# with their records. [Notebook 7](07_reliable.ipynb) goes past the paper.

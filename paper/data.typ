@@ -2,6 +2,7 @@
 
 #let read-table(name) = csv("generated/" + name + ".csv", row-type: dictionary)
 #let facts = read-table("facts").first()
+#let reliable = read-table("reliable_facts").first()
 #let claims = read-table("claims")
 #let summary = read-table("summary")
 #let scales = summary.map(row => row.Scale).dedup()

@@ -37,6 +37,7 @@
   trained with structured false copies, reaches #both("Expanded probe"), at a seen accuracy of
   #both("Expanded probe", column: "Seen %"). #facts.tally
   #if listed("not reproduced") != none [Not reproduced: #listed("not reproduced").]
+  We also test a cheaper recipe of our own.
 ]
 
 = Introduction
@@ -208,6 +209,34 @@ give no verdict. #facts.tally
   caption: [Our choices where the original is silent, and our deviations. None was tuned towards
     the published numbers. #from("06_claims")],
 ) <choices>
+
+= Past the paper: a more reliable recipe
+
+We keep the network, the flat names and the images, use no augmentation, and train for as long as
+the one-hot network. Three things change. The targets fall by one factor for each word that differs,
+
+$ tilde(y)_i prop exp(-t |W_i triangle.t W_j|), $
+
+with $t$ such that the true class keeps 0.8, so their logarithms are sums over words. The optimiser
+is AdamW with a weight decay of 0.5 and one cycle up to a learning rate of 0.01. The last layer is a
+ridge regression from the embedding to the words of the name, calibrated as above. Only this last
+step uses the words more directly than the original does.
+
+We chose the recipe on A and B, with a seed that we do not report, so these are development holdouts
+and may flatter it. Our goal was a mean of 97% on held-out classes, at 98% on seen ones, for at most
+a quarter of the expanded method's training. The runs are at #reliable.evidence (@reliable-seeds,
+@reliable-table). #reliable.findings
+
+These runs separate the heads, but not the targets from the optimiser. In A and B every word is
+also still seen with two partners or more; they say nothing of a word that is seen with only one.
+
+#chart("fig9_reliable")[Calibrated accuracy on each held-out class. A marker is one seed.] <reliable-seeds>
+
+#figure(
+  csv-table("reliable", 1, align: (x, _) => if x < 2 { left } else { right }),
+  caption: [Our recipe beside the original's methods, on the same seeds and under the same
+    calibration. #from("07_reliable")],
+) <reliable-table>
 
 = Limits
 

@@ -3,6 +3,7 @@
 training   a plain PyTorch baseline, the sweep and the matrix-product limit, in alternating rounds
 tricks     what is lost without each speed trick
 rest       everything else, at its usual size and at ten times that
+photos     reading and fitting large folders of images
 precision  bfloat16 against float32 on paired seeds, from the shipped records
 """
 
@@ -21,6 +22,7 @@ from statistics import median
 import numpy as np
 import psutil
 import torch
+from PIL import Image
 from sklearn.manifold import TSNE
 from support import CLI, ROOT
 from textbook import textbook_cnn
@@ -181,6 +183,32 @@ def rest():
             print("{:32} {:.2f} s  {:.0f} MB".format(name, *command(*arguments)))
 
 
+def jpegs(folder, names, count, side):
+    """Smooth colour under sensor noise, which costs a decoder about what a photograph does."""
+    rng = np.random.default_rng(0)
+    noise = rng.integers(0, 24, (side, side, 3), np.uint8)
+    for index in range(count):
+        (place := Path(folder, names[index % len(names)])).mkdir(parents=True, exist_ok=True)
+        smooth = Image.fromarray(rng.integers(0, 232, (6, 6, 3), np.uint8)).resize((side, side))
+        Image.fromarray(smooth + noise).save(place / f"{index}.jpg", quality=90)
+    return folder
+
+
+def photos():
+    few = ci.grid(["red", "green", "blue"], ["cup", "plate", "bowl", "jug"])
+    many = ci.grid([f"colour{i}" for i in range(40)], [f"thing{i}" for i in range(50)])
+    cases = [("read", few, 10_000, 256, 64), ("read", few, 100_000, 64, 64)]
+    for job, names, count, side, size in [*cases, ("fit", many, 20_000, 32, 16)]:
+        with tempfile.TemporaryDirectory() as work:
+            given = f"{jpegs(work + '/in', names, count, side)!r}, {names[0]!r}, size={size}"
+            call = {"read": "read_photos({})", "fit": f"fit({{}}, epochs=1, out={work + '/out'!r})"}
+            taken = command(
+                sys.executable, "-c", "import ci_lib; ci_lib." + call[job].format(given)
+            )
+        case = f"{job} {count:,} of {side} px in {len(names):,} classes, at {size} px"
+        print("{}: {:.1f} s  {:.0f} MB".format(case, *taken))
+
+
 def precision():
     full = ci.load_results(ROOT / "paper" / "results" / "float32")
     half = ci.load_results().query("key in @full.key")
@@ -199,7 +227,7 @@ def precision():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (training, tricks, rest, precision)}
+    parts = {part.__name__: part for part in (training, tricks, rest, photos, precision)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -115,3 +115,16 @@ def test_a_changed_first_block_is_not_folded(place, layer):
     assert isinstance(fastest(network, images)[0], Folded)
     network.backbone[place] = layer
     assert fastest(network, images)[0] is network
+
+
+def test_fading_is_the_same_cnn_with_other_first_weights():
+    faded, images = (
+        Network(cnn, 16, 12, saturation=0.05).eval(),
+        ci.Shapes(size=16).draw("red-cross", 4),
+    )
+    plain = Network(cnn, 16, 12).eval()
+    plain.load_state_dict(faded.state_dict())
+    weight = plain.backbone[0].weight.data
+    weight.copy_(torch.lerp(weight.mean(dim=1, keepdim=True), weight, 0.05))
+    torch.testing.assert_close(faded(images), plain(images))
+    assert faded.pixels(images).is_contiguous(memory_format=torch.channels_last)

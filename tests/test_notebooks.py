@@ -60,9 +60,10 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     arguments = "reproduce", "--scale", "smoke", "--seeds", 1, "--fresh", "--out", work
     done = cli(*arguments, cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr
-    assert "8 of 8 runs are missing" in done.stderr
+    assert "12 of 12 runs are missing" in done.stderr
     fresh = next(work.glob("results/fresh-*"))
-    assert len(numbers(fresh)) == 8 and numbers(fresh).items() <= numbers(smoke_folder).items()
+    assert len(numbers(fresh)) == 12
+    assert sum(each in numbers(smoke_folder).values() for each in numbers(fresh).values()) == 8
     assert b'"commit":null' in next(fresh.glob("*.json")).read_bytes()  # the wheel's code ran
     for number in range(1, 9):
         assert {path.suffix for path in work.glob(f"figures/fig{number}_*")} == {".png", ".pdf"}

@@ -22,7 +22,7 @@ RESULTS = ROOT / "paper" / "results"
 
 
 def test_every_reported_run_is_shipped_under_todays_settings():
-    store, runs = open_store(RESULTS), resolve().runs(all_scales=True)
+    store, runs = open_store(RESULTS), resolve().runs(all_scales=True) + resolve().beyond()
     for run in runs:
         assert finished(run, store), run
         record = store.record(run.key)
@@ -65,7 +65,7 @@ def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path)
     def texts(folder):
         paths = [folder / "README.md", *folder.glob("paper/generated/*")]
         found = {path.name: path.read_text(encoding="utf-8") for path in paths}
-        for path in sorted(folder.glob("notebooks/*.ipynb"))[1:]:  # the first one trains live
+        for path in folder.glob("notebooks/0[2-9]*.ipynb"):  # the others train live
             outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
             kinds = "text/markdown", "text/html"
             found[path.name] = [o.get("data", {}).get(kind) for o in outputs for kind in kinds]

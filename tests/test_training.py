@@ -147,7 +147,8 @@ def test_methods_with_one_seed_start_from_the_same_weights():
         ("mixed", [2.4584, 2.2552, -0.3632]),
         ("expanded", [2.3182, 1.7091, -0.02]),
         ("random", [2.3553, 1.7888, -0.2731]),
-        ("reliable", [3.2888, 3.0059, 1.2791]),
+        ("reliable", [3.344, 3.1645, 0.949]),
+        ("unfaded", [3.2888, 3.0059, 1.2791]),
     ],
 )
 def test_pinned_trace(method, trace):
@@ -203,3 +204,12 @@ def test_a_recorded_run_needs_a_held_out_class(run, tmp_path):
     for attempt in (ci.execute, lambda run: ci.sweep([run], tmp_path)):
         with pytest.raises(ci.Problem, match="at least one"):
             attempt(replace(run, holdout=()))
+
+
+@pytest.mark.parametrize("head", ["own", "probe"])
+def test_an_outcome_predicts_as_its_record_says(head):
+    (run,) = ci.plan("smoke", 1, "reliable", "A", epochs=3)
+    outcome, test = execute(run), run.data.load(run.classes).test
+    right = test.labels[outcome.scores(test.images, head).argmax(dim=1) == test.labels]
+    (result,) = (each for each in outcome.record.heads.values() if each.name == head)
+    assert right.bincount(minlength=12).tolist() == result.correct

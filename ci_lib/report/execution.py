@@ -12,6 +12,9 @@ from nbconvert import HTMLExporter
 
 from ..errors import Problem
 
+WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
 
 def check_pair(path: Path) -> None:
     """Refuse a notebook whose .py twin says something else: one of them holds a newer edit."""
@@ -39,6 +42,7 @@ def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.
         raise Problem(f"{path.name} was interrupted, or its kernel ran out of memory.") from None
     log.unlink()
     del notebook.metadata["papermill"]
+    widgets = notebook.metadata.pop("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
     notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata["tags"]]
     for cell in notebook.cells:
         cell.metadata = {
@@ -47,8 +51,21 @@ def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.
             if value and name not in ("papermill", "execution")
         }
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if not is_progress(output)]
+            outputs = [each for output in cell.outputs for each in still(output, widgets)]
+            cell.outputs = [output for output in outputs if not is_progress(output)]
     return notebook
+
+
+def still(output: nbformat.NotebookNode, widgets: dict[str, Any]) -> list[nbformat.NotebookNode]:
+    """A widget is dead without its kernel, so keep what it was showing in its place."""
+
+    def shown(model: str) -> list[nbformat.NotebookNode]:
+        state = widgets[model.removeprefix("IPY_MODEL_")]["state"]
+        inner = [each for child in state.get("children", []) for each in shown(child)]
+        return [*map(nbformat.from_dict, state.get("outputs", [])), *inner]
+
+    view = output.get("data", {}).get(WIDGET_VIEW)
+    return shown(view["model_id"]) if view else [output]
 
 
 def is_progress(output: nbformat.NotebookNode) -> bool:

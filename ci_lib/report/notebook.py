@@ -40,6 +40,10 @@ class Notebook:
         """`records` as a tidy table."""
         return tidy(self.records(*methods, all_scales=all_scales))
 
+    def beyond(self, *methods: str) -> pd.DataFrame:
+        """Like `results`, on the seeds and at the scale of the studies that go past the paper."""
+        return tidy(sweep(self.parameters.beyond(methods), self.parameters.results))
+
     def embeddings(self, record: Record) -> tuple[NDArray[Any], NDArray[Any]]:
         """(N, D) embeddings of a run's validation and held-out images, and their (N,) labels."""
         if not (path := open_store(self.parameters.results).embeddings(record.key)):
@@ -52,7 +56,7 @@ class Notebook:
 
     def evidence(self, results: pd.DataFrame) -> str:
         """The scale and number of seeds behind `results`."""
-        scale = self.parameters.scale
+        scale = results.scale.iloc[0]
         return f"{scale} scale ({SCALES[scale].data.size} px), {seed_count(results)}"
 
     def save_figure(

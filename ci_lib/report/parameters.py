@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import Problem, check_choice, check_whole
 from ..paths import PROJECT, workspace
 from ..results import reported_seeds
-from ..settings import MAX_SEEDS, METHODS, SCALES, Run, plan
+from ..settings import MAX_SEEDS, METHODS, NAMED_METHODS, SCALES, Run, plan
 from ..stats import VERDICT_SEEDS
 
 SMOKE = "SMOKE TEST, NOT A RESULT"  # on such a figure, and in its file's metadata
@@ -19,6 +19,7 @@ class Parameters:
     seeds: dict[str, dict[str, int]]  # scale -> method -> n, for every scale in the tables
     results: Path | None
     out: Path
+    asked: int | None = None  # the number of seeds, if the reader gave one
 
     def runs(self, methods: Sequence[str] = tuple(METHODS), all_scales: bool = False) -> list[Run]:
         """The runs behind the figures, and with `all_scales` the shipped ones of other scales."""
@@ -34,6 +35,13 @@ class Parameters:
             if all_scales or scale == self.scale
             for run in plan(scale, seeds, [method for method in methods if method in seeds])
         ]
+
+    def beyond(self, methods: Sequence[str] = tuple(NAMED_METHODS)) -> list[Run]:
+        """Paired runs for what goes past the paper. That is shown at small scale, or at smoke."""
+        shipped = reported_seeds()["reliable"]["small"]["reliable"]
+        if self.scale == "paper":
+            return plan("small", min(self.asked or shipped, shipped), methods)
+        return plan(self.scale, self.asked or shipped, methods)
 
 
 def default_scale(shipped: dict[str, dict[str, int]]) -> str:
@@ -71,7 +79,7 @@ def resolve(
         if real or destination in (PROJECT, workspace()):
             destination = destination / "build" / "smoke"
         store = store or destination / "results"
-    return Parameters(chosen, counts, store, destination)
+    return Parameters(chosen, counts, store, destination, seeds)
 
 
 def folder(name: str, value: object) -> Path | None:

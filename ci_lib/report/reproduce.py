@@ -37,7 +37,7 @@ def reproduce(
         raise Problem("--fresh makes its own folder of records, so it takes no --results.")
     parameters = resolve(scale, seeds, results, out)
     out, results = parameters.out, parameters.results
-    runs = parameters.runs(all_scales=True)
+    runs = parameters.runs(all_scales=True) + parameters.beyond()
     notebooks = lay_out_sources(out)
     if fresh:
         with writing_to(out / "results"):
@@ -93,7 +93,8 @@ def typeset(out: Path, stage: Path) -> None:
 def write_headline(out: Path, stage: Path) -> None:
     if (out / "README.md").exists():
         readme = (out / "README.md").read_text(encoding="utf-8")
-        headline = (stage / "paper" / "generated" / "headline.md").read_text(encoding="utf-8")
+        parts = sorted(stage.glob("paper/generated/headline*.md"))
+        headline = "".join(path.read_text(encoding="utf-8") for path in parts)
         if HEADLINE.search(readme):
             write_atomically(stage / "README.md", HEADLINE.sub(lambda _: headline, readme).encode())
 

@@ -1,0 +1,166 @@
+"""`fit`: from a folder of images to a model and its reports."""
+
+import io
+import json
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..errors import Problem, check_choice, check_whole, some
+from ..hardware import Hardware, idle_cores, tuned
+from ..names import words
+from ..runs import provenance
+from ..settings import METHODS, NAMED_METHODS
+from ..store import write_atomically, writing_to
+from . import models, page, pretrained
+from .learning import Learner
+from .models import Description, Model
+from .scores import scores, worst_mistakes
+from .source import Photos, read_photos
+from .vocabulary import Words
+
+REPORT_FORMAT = 1
+FILES = models.FILE, "report.html", "report.json"
+SIZE = 64
+IMAGES_SHOWN = 120_000  # what the default epochs aim at, within 10 to 300 of them
+FEW_TO_LEARN, FEW_TO_MEASURE = 10, 100
+
+
+@dataclass(frozen=True, repr=False)
+class Fitted:
+    model: Model
+    report: dict[str, Any]  # as in report.json
+    out: Path
+
+    def __repr__(self) -> str:
+        return f"{page.summary(self.report)}\nThe model and report.html are in {self.out}."
+
+
+def fit(
+    folder: str | Path,
+    holdout: str | Sequence[str] = (),
+    *,
+    out: str | Path,
+    method: str = "reliable",
+    epochs: int | None = None,
+    size: int | None = None,
+    backbone: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    drop: Words = (),
+    keep: Words = (),
+    seed: int = 0,
+    device: str = "auto",
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> Fitted:
+    """Train `method` and a one-hot baseline on `folder`; write the model and reports to `out`.
+
+    `quiet` hides the progress bars and the notes, which are in the reports too.
+    """
+    start, out, hardware = time.perf_counter(), Path(out).expanduser(), Hardware(device).resolve()
+    check_choice("method", method, [*METHODS, "reliable"])
+    if backbone and NAMED_METHODS[method].length > 1:
+        raise Problem(
+            f"The method {method} works by training the backbone, and {backbone} is frozen."
+        )
+    size = (pretrained.SIZE if backbone else SIZE) if size is None else size
+    check_whole("size", size, 16, 1_024 if backbone else 256)
+    check_whole("seed", seed, 0, 2**32)
+    if epochs is not None:
+        check_whole("epochs", epochs, 1, 10_000 // NAMED_METHODS[method].length)
+    if out.resolve().is_relative_to(Path(folder).expanduser().resolve()):
+        raise Problem(f"{out} is inside the folder of images, where it would be taken for a class.")
+    if taken(out) and not overwrite:
+        raise Problem(f"{out} already has {taken(out)}. Name another folder, or pass --overwrite.")
+
+    with tuned(threads := idle_cores()), redirect_stderr(io.StringIO() if quiet else sys.stderr):
+        photos = read_photos(folder, holdout, SIZE if backbone else size, rename, drop, keep)
+        classes, counts = photos.data.classes, photos.counts(photos.data.classes)
+        unseen = [name for name, seen in zip(photos.written, classes.seen, strict=True) if not seen]
+        notes = photos.notes + cautions(photos, counts)
+        for note in notes:
+            print(f"Note: {note}", file=sys.stderr)
+        with writing_to(out):
+            tempfile.TemporaryFile(dir=out).close()  # fails now, rather than after training
+        epochs = epochs or min(max(round(IMAGES_SHOWN / sum(counts["train"])), 10), 300)
+        vocabulary = frozenset().union(*map(words, classes.names))
+        embedding = min(max(64, 2 * len(vocabulary)), 512)  # the word head needs a feature a word
+        description = Description(list(photos.written), unseen, size, backbone or None, embedding)
+        learner, trained = Learner(photos, description, epochs, seed, hardware), time.perf_counter()
+        learnt, baseline = learner.method(method), learner.baseline()
+
+    now = time.perf_counter()
+    report = {"format": REPORT_FORMAT, "classes": description.classes, "unseen": unseen}
+    report |= scores(photos, learnt) | {
+        "worst_mistakes": worst_mistakes(photos, learnt),
+        "baseline": scores(photos, baseline),
+        "images": {part: dict(zip(photos.written, n, strict=True)) for part, n in counts.items()},
+        "notes": notes,
+        "settings": {"method": method, "backbone": backbone, "size": size, "epochs": epochs}
+        | {"seed": seed, "words": list(photos.names), "data_digest": photos.digest},
+        "provenance": msgspec.to_builtins(
+            provenance(hardware, threads, now - trained, now - start)
+        ),
+    }
+    model = Model(replace(description, saturation=learnt.network.saturation), learnt.network)
+    html = page.render(report, photos.root).encode(errors="backslashreplace")
+    text = json.dumps(report, indent=1, ensure_ascii=False).encode(errors="backslashreplace")
+    return Fitted(model, report, save(out, [model.to_bytes(), html, text], overwrite))
+
+
+def taken(out: Path) -> str:
+    return some(name for name in FILES if (out / name).exists())
+
+
+def save(out: Path, contents: Sequence[bytes], overwrite: bool) -> Path:
+    """All files are written before any takes its place. Returns the folder that they are in."""
+    with writing_to(out):
+        stage = Path(tempfile.mkdtemp(prefix="fit-", dir=out))
+        for name, content in zip(FILES, contents, strict=True):
+            write_atomically(stage / name, content)
+        if taken(out) and not overwrite:  # another fit got there first, so both are kept
+            return stage
+        for name in FILES:
+            (stage / name).replace(out / name)
+        stage.rmdir()
+    return out
+
+
+def cautions(photos: Photos, counts: dict[str, list[int]]) -> list[str]:
+    """What these numbers of images do not allow."""
+    rows = list(zip(photos.written, counts["train"], counts["test"], strict=True))
+    validation, on_seen = sum(counts["validation"]), sum(test for _, train, test in rows if train)
+    trained = Counter(
+        word for name in photos.names if name not in photos.holdout for word in words(name)
+    )
+    lists = {
+        "These words are hard to carry to unseen classes, as only one class teaches each": sorted(
+            {word for name in photos.holdout for word in words(name) if trained[word] == 1}
+        ),
+        "No image measures these classes, though the model can predict them": [
+            name for name, _, test in rows if not test
+        ],
+        f"Too few images to trust: these classes train on under {FEW_TO_LEARN}": [
+            name for name, train, _ in rows if 0 < train < FEW_TO_LEARN
+        ],
+        f"Too few images to trust: these held-out classes are scored on under {FEW_TO_LEARN}": [
+            name for name, train, test in rows if not train and 0 < test < FEW_TO_LEARN
+        ],
+    }
+    notes = [f"{text}: {some(names)}." for text, names in lists.items() if names]
+    if photos.holdout and validation < FEW_TO_MEASURE:
+        notes.append(
+            f"Too few images to calibrate well: {validation} are set aside for it, and it needs "
+            f"{FEW_TO_MEASURE}. Unseen classes may be predicted too often, or too seldom."
+        )
+    if on_seen < FEW_TO_MEASURE:
+        notes.append(f"Too few images to trust seen accuracy: it is measured on {on_seen}.")
+    return notes

@@ -1,0 +1,72 @@
+"""Pretrained backbones from timm or Hugging Face. They are never trained here."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import Problem
+
+SIZE = 224
+
+
+class Pretrained(nn.Module):
+    """(B, 3, size, size) in [0, 1] -> (B, D), normalising as the model's own training did."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str):
+        super().__init__()
+        self.in_timm = name.startswith("timm/") or ("/" not in name and not Path(name).is_dir())
+        try:
+            import_torchvision()
+            self.model, mean, std = from_timm(name) if self.in_timm else from_transformers(name)
+        except ImportError as error:
+            raise Problem(
+                f'{error}. A pretrained backbone needs the extra: pip install ".[pretrained]"'
+            ) from None
+        except Exception as error:  # the two libraries and the hub share no exception
+            raise Problem(
+                f"Cannot load the backbone {name!r}: {error}\nNames look like resnet18 (timm) or "
+                "facebook/dinov2-small (Hugging Face)."
+            ) from None
+        self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(std).view(-1, 1, 1))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        pixels = (pixels - self.mean) / self.std
+        if self.in_timm:
+            return torch.as_tensor(self.model(pixels))
+        # Not the model's own pooler: in a classifier's checkpoint, that has random weights.
+        last: Tensor = self.model(pixel_values=pixels).last_hidden_state
+        return (
+            last.mean(dim=(2, 3)) if last.dim() == 4 else torch.cat([last[:, 0], last.mean(1)], 1)
+        )
+
+
+def from_timm(name: str) -> tuple[nn.Module, Any, Any]:
+    model = import_module("timm").create_model(name.removeprefix("timm/"), True, num_classes=0)
+    return model, model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+
+
+def from_transformers(name: str) -> tuple[nn.Module, Any, Any]:
+    library = import_module("transformers")
+    model = library.AutoModel.from_pretrained(name, trust_remote_code=False).float()
+    settings, _ = library.ImageProcessingMixin.get_image_processor_dict(name)
+    return getattr(model, "vision_model", model), settings["image_mean"], settings["image_std"]
+
+
+def import_torchvision() -> None:
+    """Both libraries import torchvision, and PyPI's fails beside the CPU build of PyTorch.
+
+    It stops for want of two compiled operators that no backbone uses, so declare them.
+    """
+    try:
+        import_module("torchvision")
+    except RuntimeError:
+        for operator in ("torchvision::nms", "torchvision::qnms"):
+            torch.library.define(operator, "(Tensor boxes, Tensor scores, float iou) -> Tensor")
+        import_module("torchvision")

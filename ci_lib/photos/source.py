@@ -1,0 +1,107 @@
+"""A folder of images as a data set: checked, split, and held in memory once."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from ..data import Dataset, Split
+from ..errors import Problem, check_whole, some
+from ..names import Classes, hold_out
+from ..shapes import MAX_BYTES
+from .folders import PARTS, class_folders, gather
+from .pictures import read_pictures
+from .splits import Picture, divide, near_copies, without_copies
+from .vocabulary import Words, review, word_map
+
+
+@dataclass(frozen=True)
+class Photos:
+    """A `Source` with one fixed holdout. Runs on it are keyed by its pixels and their split."""
+
+    names: tuple[str, ...]  # after the word map
+    size: int
+    digest: str
+    root: Path = field(compare=False)
+    data: Dataset = field(compare=False, repr=False)
+    written: tuple[str, ...] = field(compare=False, repr=False)  # the names as the user wrote them
+    files: dict[str, list[Path]] = field(compare=False, repr=False)  # of each split, in its order
+    notes: list[str] = field(compare=False, repr=False)
+
+    @property
+    def holdout(self) -> tuple[str, ...]:
+        return self.data.classes.holdout
+
+    def load(self, classes: Classes) -> Dataset:
+        if classes != self.data.classes:
+            raise Problem(f"These photos were read with the holdout {some(self.holdout)}.")
+        return self.data
+
+    def counts(self, classes: Classes) -> dict[str, list[int]]:
+        labels = {part: getattr(self.load(classes), part).labels for part in PARTS}
+        return {
+            part: each.bincount(minlength=len(self.names)).tolist() for part, each in labels.items()
+        }
+
+
+def read_photos(
+    folder: str | Path,
+    holdout: str | Sequence[str] = (),
+    size: int = 64,
+    rename: Mapping[str, str] | None = None,
+    drop: Words = (),
+    keep: Words = (),
+) -> Photos:
+    """Read a folder that has a subfolder for each class, or train/, val/ and test/ that do."""
+    check_whole("size", size, 16, 256)
+    folders, loose = class_folders(root := Path(folder).expanduser())
+    mapped = word_map([path.name for _, path in folders], rename or {}, drop, keep)
+    groups, others = gather(folders, mapped, [holdout] if isinstance(holdout, str) else holdout)
+    names, written = zip(*[(each.name, each.written) for each in groups], strict=True)
+    if not any(each.files["train"] for each in groups):
+        raise Problem(f"{folder} has no images to train on.")
+    notes = review(names, written)
+
+    def shown(path: Path) -> str:
+        return path.relative_to(root).as_posix()
+
+    if loose or others:
+        notes.append(
+            f"Left out, as not an image in a class folder: {some(map(shown, loose + others), 5)}."
+        )
+    classes = hold_out(names, [each.name for each in groups if each.held_out])
+
+    found = [(k, p, path) for k, each in enumerate(groups) for p in PARTS for path in each.files[p]]
+    paths = [path for _, _, path in found]
+    if len(paths) * 3 * size**2 > MAX_BYTES:
+        raise Problem(
+            f"{len(paths):,} images of {size} pixels would take over 4 GB. Use a smaller size."
+        )
+    images = read_pictures(paths, size)
+    pixels = images.permute(0, 2, 3, 1).numpy()
+    pictures = [
+        Picture(k, hashlib.sha256(pixels[i]).digest(), part, i)
+        for i, (k, part, _) in enumerate(found)
+    ]
+    parts = divide(without_copies(pictures, groups, list(map(shown, paths)), notes), groups)
+
+    order = [picture for part in parts.values() for picture in part]
+    places = torch.tensor([picture.place for picture in order])
+    for row in range(size):  # a row at a time, since a whole copy would double the memory
+        images[: len(order), :, row] = images[places, :, row]
+    sizes = [len(part) for part in parts.values()]
+    labels = torch.tensor([picture.label for picture in order])
+    data = Dataset(classes, *map(Split, images[: len(order)].split(sizes), labels.split(sizes)))
+    files = {name: [paths[picture.place] for picture in part] for name, part in parts.items()}
+    if pairs := near_copies(data.test.images, data.train.images):
+        examples = some(
+            (f"{shown(files['test'][a])} and {shown(files['train'][b])}" for a, b in pairs), 3
+        )
+        notes.append(
+            f"{len(pairs):,} of {sizes[2]:,} test images are nearly the same as a training image, "
+            f"which may flatter the scores: {examples}."
+        )
+    digest = hashlib.sha256(repr([sizes, *(picture[:2] for picture in order)]).encode())
+    return Photos(names, size, digest.hexdigest()[:16], root, data, written, files, notes)

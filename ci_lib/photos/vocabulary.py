@@ -1,0 +1,74 @@
+"""The words of a user's class names: mapping them, and pointing out likely slips."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from ..errors import Problem, check_choice, some
+from ..names import word_list, words
+
+Words = str | Iterable[str]  # a list, or text with commas between the words
+
+
+def listed(given: Words) -> set[str]:
+    text = given if isinstance(given, str) else ",".join(map(str, given))
+    return set(word_list(text.replace(",", " "))) if text else set()
+
+
+def word_map(
+    names: Iterable[str], rename: Mapping[str, str], drop: Words, keep: Words
+) -> Callable[[str], str]:
+    """From a name as written to its words, joined by "-". Renaming comes first."""
+    renamed = {"-".join(word_list(old)): word_list(new) for old, new in rename.items()}
+    known = {word for name in names for word in words(name)}
+    for word in renamed:
+        check_choice("word", word, sorted(known))
+    known.update(*renamed.values())
+    for word in listed(drop) | listed(keep):
+        check_choice("word", word, sorted(known))
+
+    def new(old: Iterable[str]) -> list[str]:
+        return [each for word in old for each in renamed.get(word, [word])]
+
+    dropped, kept = set(new(listed(drop))), set(new(listed(keep)))
+
+    def mapped(name: str) -> str:
+        left = [w for w in new(word_list(name)) if w not in dropped and (w in kept or not kept)]
+        if not left:
+            raise Problem(f"No word of {name!r} is left after dropping and keeping words.")
+        return "-".join(left)
+
+    return mapped
+
+
+def near_identical(vocabulary: Iterable[str]) -> list[list[str]]:
+    """Groups of words that differ by an accent, a punctuation mark, a plural or one letter."""
+    groups = defaultdict(set)
+    for word in vocabulary:
+        bare = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", word)))
+        forms = {bare}
+        if len(bare) > 3 and bare.isalpha():  # short words and numbers are meant to be that close
+            forms |= {bare[:i] + bare[i + 1 :] for i in range(len(bare))}
+            forms.add(bare.removesuffix("es"))
+        for form in forms:
+            groups[form].add(word)
+    return sorted(map(sorted, {frozenset(group) for group in groups.values() if len(group) > 1}))
+
+
+def review(names: Sequence[str], written: Sequence[str]) -> list[str]:
+    """Notes on the mapped `names`; an error if they give a method nothing to work with."""
+    uses = Counter(word for name in names for word in words(name))
+    pairs = zip(names, written, strict=True)
+    alone = [shown for name, shown in pairs if all(uses[word] == 1 for word in words(name))]
+    if len(alone) == len(names):
+        raise Problem(
+            f"These class names share no word: {some(alone)}. Give each class a folder whose name "
+            "has its words, separated by -, _ or spaces, as in red-circle."
+        )
+    notes = [f"These classes share no word with another: {some(alone)}."] if alone else []
+    if groups := near_identical(uses):
+        notes.append(
+            f"These words are nearly the same, but count apart: {some(map('/'.join, groups))}."
+            f" If they mean the same, map one to the other: --rename {groups[0][1]}={groups[0][0]}."
+        )
+    return notes

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import ci_lib as ci
+from ci_lib.photos import pictures
+from ci_lib.photos.pictures import read_pictures
+
+GREYS = np.random.default_rng(0).integers(0, 256, (24, 32), np.uint8)
+PLAIN = Image.fromarray(GREYS).convert("RGB")
+
+
+def turned():
+    exif = Image.Exif()
+    exif[0x0112] = 6  # stored on its side, as a phone held upright stores it
+    return PLAIN.transpose(Image.Transpose.ROTATE_90), {"exif": exif}
+
+
+def read(image, path, size=16, **options):
+    image.save(path, **options)
+    return read_pictures([path], size)[0]
+
+
+@pytest.mark.parametrize(
+    "file, image, options",
+    [
+        ("grey.PNG", PLAIN.convert("L"), {}),
+        ("palette.gif", PLAIN.convert("L").convert("P"), {}),
+        ("alpha.png", PLAIN.convert("RGBA"), {}),
+        ("grey-alpha.png", PLAIN.convert("LA"), {}),
+        ("deep.png", Image.fromarray(GREYS.astype(np.uint16) * 257), {}),
+        ("deep.tif", Image.fromarray(GREYS.astype(np.uint16) * 257), {}),
+        ("deep.pgm", Image.fromarray(GREYS.astype(np.uint16) * 257), {}),
+        ("print.tif", PLAIN.convert("CMYK"), {}),
+        ("web.webp", PLAIN, {"lossless": True}),
+        ("misnamed.jpg", PLAIN, {"format": "png"}),
+        ("turned.png", *turned()),
+        ("turned.tif", *turned()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_every_way_to_save_a_picture_reads_alike(file, image, options, tmp_path):
+    assert torch.equal(read(image, tmp_path / file, **options), read(PLAIN, tmp_path / "a.png"))
+
+
+def test_a_large_turned_jpeg_stands_upright_and_loses_no_corner(tmp_path):
+    image = Image.new("RGB", (800, 400), "white")
+    image.paste("red", (0, 0, 100, 100))
+    image.paste("blue", (700, 300, 800, 400))
+    found = read(image, tmp_path / "a.JPG", 32, exif=turned()[1]["exif"]).permute(1, 2, 0).int()
+    assert (found[:, :8] == 128).all() and (found[:, 24:] == 128).all()
+    assert found[0, 23].tolist() == pytest.approx([255, 0, 0], abs=12)
+    assert found[31, 8].tolist() == pytest.approx([0, 0, 255], abs=12)
+
+
+def test_colours_under_transparency_do_not_show(tmp_path):
+    assert (read(Image.new("RGBA", (9, 9), (255, 0, 0, 0)), tmp_path / "a.png") == 128).all()
+
+
+def test_one_error_names_every_bad_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "MAX_PIXELS", 1_000)
+    PLAIN.save(tmp_path / "good.png")
+    PLAIN.resize((64, 64)).save(tmp_path / "huge.png")
+    PLAIN.convert("F").save(tmp_path / "floats.tif")
+    (tmp_path / "cut.png").write_bytes((tmp_path / "good.png").read_bytes()[:300])
+    (tmp_path / "phone.heic").write_bytes(b"ftypheic")
+    with pytest.raises(ci.Problem) as error:
+        read_pictures(sorted(tmp_path.iterdir()), 16)
+    for part in ("4 image", "cut.png", "floats.tif (32-bit", "huge.png (over", "phone.heic"):
+        assert part in str(error.value)
