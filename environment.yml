@@ -25,6 +25,7 @@ dependencies:
   - scipy
   - seaborn-base
   - tqdm
+  - typst-py
   - pip
   - pip:
       - --editable .

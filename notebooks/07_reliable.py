@@ -12,9 +12,9 @@
 # # 7. A more reliable recipe
 #
 # **Can the same CNN name unseen combinations every time, and for less training?** This notebook
-# goes past the paper. Its method, `reliable`, keeps the network, the flat names and the images as
-# they are, with no augmentation, and trains for as long as the one-hot network. It changes the
-# targets, the optimiser and the last layer.
+# goes past the paper. Its method, `reliable`, keeps the network and the flat names, uses no
+# augmentation, and trains for as long as the one-hot network. It changes the targets, the
+# optimiser, the scale of the colours and the last layer.
 
 # %%
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
@@ -40,15 +40,15 @@ import numpy as np
 import pandas as pd
 
 import ci_lib as ci
-from ci_lib import distortions, heads, stats, training
+from ci_lib import distortions, heads, model, stats, training
 from ci_lib.report import charts, tables
 from ci_lib.report.notebook import open_notebook, say, show_source
 
 nb = open_notebook("07_reliable", scale=scale, seeds=seeds, results=results, out=out)
-runs = nb.beyond(*ci.METHODS, "reliable")
+runs = nb.beyond(*ci.METHODS, "reliable", "unfaded")
 
 # %% [markdown]
-# ## Three changes
+# ## Four changes
 #
 # **Targets that add.** A mixed label is zero for unrelated classes, so a network can match it only
 # by recognising whole combinations. Let the target fall by one factor for each word that differs:
@@ -72,6 +72,15 @@ pd.DataFrame(targets, names).astype(float).round(3).rename_axis(f"Target of a {n
 show_source(training.one_cycle)
 
 # %% [markdown]
+# **Faded colour.** Every image, in training and in testing, keeps a twentieth of its difference
+# from grey. No class turns into another, and nothing is lost. But shapes become cheapest to find by
+# brightness, which works for all colours at once. This builds in some knowledge that the paper does
+# not use: that colour is one factor, and should not matter to the other.
+
+# %%
+show_source(model.fade)
+
+# %% [markdown]
 # **A head that reads words, calibrated.** It regresses the words of the name on the embedding,
 # which uses them more directly than the paper does. Held-out scores then get the bias of
 # [notebook 3](03_probe.ipynb), set on seen validation images.
@@ -82,12 +91,17 @@ show_source(heads.word_ridge)
 # %% [markdown]
 # ## Results
 #
-# We chose the recipe on holdouts A and B, among 13 variants, with a seed that is not used below. So
-# **these are development holdouts**, and may flatter it. Every condition gets the same calibration
-# and the same seeds. Values are percentages, with 95% intervals over seeds.
+# **A and B are development holdouts**, and may flatter the recipe. We tried 13 variants on them,
+# with a seed that is not used below, and fixed a first recipe: `unfaded`, which lacks the faded
+# colour. It fell short on B. We then developed fading on B, on blue-circle with blue-rectangle, and
+# on smaller grids of circles, crosses and triangles.
+#
+# Every condition gets the same calibration and the same seeds. Values are percentages, with 95%
+# intervals over seeds.
 
 # %%
 ours = {
+    "Unfaded": {"method": "unfaded", "head": "own"},
     "Reliable": {"method": "reliable", "head": "own"},
     "Reliable, trained layer": {"method": "reliable", "head": "classifier"},
     "Reliable, paper's probe": {"method": "reliable", "head": "probe"},
@@ -117,7 +131,7 @@ nb.save_table(table, "reliable")
 table
 
 # %%
-shown = theirs | {"Reliable": ours["Reliable"]}
+shown = theirs | {name: ours[name] for name in ("Unfaded", "Reliable")}
 held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
 figure, axes = plt.subplots(1, 4, figsize=(8, 3.2), sharey=True)
 for ax, name in zip(axes, held_out, strict=True):
@@ -147,7 +161,8 @@ for holdout in ci.HOLDOUTS:
         f"On {holdout}, the recipe scores {stats.mean(unseen).text(share=True)} on held-out "
         f"classes (worst seed {100 * unseen.min():.1f}) and {100 * seen.mean():.1f} on seen ones, "
         f"which {'meets' if met else 'misses'} our goal. It differs from the calibrated expanded "
-        f"probe by {gain.text()} points, for {share:.0%} of its training."
+        f"probe by {gain.text()} points, for {share:.0%} of its training. The first recipe, "
+        f"without fading, scores {tables.percent(runs, holdout=holdout, **ours['Unfaded'])}."
     )
 say("\n\n".join([f"At {nb.evidence(runs)}:", *findings]))
 facts = {"evidence": nb.evidence(runs), "findings": " ".join(findings)}
@@ -167,11 +182,12 @@ nb.save_text(
 # %% [markdown]
 # ## What this does not show
 #
-# The table separates the heads, but not the targets from the optimiser. And in A and B, every word
-# is still seen with two partners or more. Hold out blue-circle and blue-rectangle, and blue is seen
-# only on triangles: "blue means triangle" then fits the training images perfectly. Expect the
-# recipe to do much worse there.
+# The table separates the fading and the heads, but not the targets from the optimiser. And it
+# covers 2 of the 66 pairs of classes that could be held out. Some are much harder: without
+# blue-circle and blue-rectangle, "blue means triangle" fits the training images perfectly. Our red,
+# green and blue are also equally bright, which suits fading; on cluttered photographs it can do
+# harm, so `fit` drops it when the seen classes are not mastered.
 #
-# **Try it.** `ci.tidy(ci.sweep(ci.plan("small", 1, "reliable", ["blue-circle+blue-rectangle"])))`
+# **Try it.** `ci.tidy(ci.sweep(ci.plan("small", 1, "reliable", ["yellow-circle+yellow-triangle"])))`
 # takes half a minute. Then use the recipe on [your own images](own_images.ipynb), or
 # [play with it](playground.ipynb).

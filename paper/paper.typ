@@ -212,23 +212,28 @@ give no verdict. #facts.tally
 
 = Past the paper: a more reliable recipe
 
-We keep the network, the flat names and the images, use no augmentation, and train for as long as
-the one-hot network. Three things change. The targets fall by one factor for each word that differs,
+We keep the network and the flat names, use no augmentation, and train for as long as the one-hot
+network. Four things change. The targets fall by one factor for each word that differs,
 
 $ tilde(y)_i prop exp(-t |W_i triangle.t W_j|), $
 
 with $t$ such that the true class keeps 0.8, so their logarithms are sums over words. The optimiser
-is AdamW with a weight decay of 0.5 and one cycle up to a learning rate of 0.01. The last layer is a
-ridge regression from the embedding to the words of the name, calibrated as above. Only this last
-step uses the words more directly than the original does.
+is AdamW with a weight decay of 0.5 and one cycle up to a learning rate of 0.01. Every image, in
+training and in testing, is faded to a twentieth of its difference from grey. That map is invertible,
+but makes shapes cheapest to find by brightness; it builds in the knowledge that colour is a factor.
+The last layer is a ridge regression from the embedding to the words of the name, calibrated as
+above. Only this last step uses the words more directly than the original does.
 
-We chose the recipe on A and B, with a seed that we do not report, so these are development holdouts
-and may flatter it. Our goal was a mean of 97% on held-out classes, at 98% on seen ones, for at most
-a quarter of the expanded method's training. The runs are at #reliable.evidence (@reliable-seeds,
-@reliable-table). #reliable.findings
+A and B are development holdouts, and may flatter the recipe. We fixed a first version on them,
+without fading, using a seed that we do not report. We then developed fading on B, on one further
+pair (blue-circle with blue-rectangle) and on smaller grids. Our goal was a mean of 97% on held-out
+classes, at 98% on seen ones, for at most a quarter of the expanded method's training. The runs are
+at #reliable.evidence (@reliable-seeds, @reliable-table).
 
-These runs separate the heads, but not the targets from the optimiser. In A and B every word is
-also still seen with two partners or more; they say nothing of a word that is seen with only one.
+#reliable.findings
+
+These runs separate the fading and the heads, but not the targets from the optimiser. They cover 2 of
+the 66 pairs that could be held out. Our red, green and blue are equally bright, which suits fading.
 
 #chart("fig9_reliable")[Calibrated accuracy on each held-out class. A marker is one seed.] <reliable-seeds>
 

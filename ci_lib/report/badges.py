@@ -24,7 +24,8 @@ def public(address: str) -> str:
     if parts.scheme not in ("http", "https", "ssh", "git") or not parts.hostname or not path:
         raise Problem("Give the repository's public address, as https://github.com/OWNER/NAME.")
     host = parts.netloc.rpartition("@")[2] if parts.scheme.startswith("http") else parts.hostname
-    return f"https://{quote(host, safe=':')}{path.removesuffix('.git')}"
+    path = path.removesuffix(".git") if host == "github.com" else path  # other hosts may need it
+    return f"https://{quote(host, safe=':')}{path}"
 
 
 def badges(address: str, branch: str, notebooks: list[Path]) -> str:
