@@ -188,6 +188,6 @@ nb.save_text(
 # green and blue are also equally bright, which suits fading; on cluttered photographs it can do
 # harm, so `fit` drops it when the seen classes are not mastered.
 #
-# **Try it.** `ci.tidy(ci.sweep(ci.plan("small", 1, "reliable", ["yellow-circle+yellow-triangle"])))`
+# **Try it.** `ci.tidy(ci.sweep(ci.plan("small", 1, "reliable", ["red-circle+red-triangle"])))`
 # takes half a minute. Then use the recipe on [your own images](own_images.ipynb), or
 # [play with it](playground.ipynb).

@@ -204,4 +204,4 @@ def test_timm_names_reach_timm(monkeypatch):
         Pretrained("resnet17")
     create = timm.create_model
     monkeypatch.setattr(timm, "create_model", lambda name, _, **options: create(name, **options))
-    assert Pretrained("timm/resnet18.a1_in1k").eval()(torch.zeros(1, 3, 32, 32)).shape == (1, 512)
+    assert Pretrained("timm/resnet18.a1_in1k").eval()(torch.zeros(1, 3, 32, 32)).shape == (1, 1024)

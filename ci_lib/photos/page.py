@@ -33,9 +33,7 @@ def remarks(report: Report) -> list[str]:
     if name := report["settings"]["backbone"]:
         found.append(f"{name} was pretrained on other images, which may show these combinations.")
     if seen is not None and seen < 0.8:
-        advice = (
-            "" if name else " Photographs often need a pretrained backbone: --backbone resnet18."
-        )
+        advice = "" if name else " Try more epochs, or a pretrained backbone: --backbone resnet18."
         found.append(f"The seen classes are not yet well learnt.{advice}")
     return found
 

@@ -13,7 +13,10 @@ SIZE = 224
 
 
 class Pretrained(nn.Module):
-    """(B, 3, size, size) in [0, 1] -> (B, D), normalising as the model's own training did."""
+    """(B, 3, size, size) in [0, 1] -> (B, D), normalising as the model's own training did.
+
+    It averages several stages, since the last one has learnt to ignore such things as colour.
+    """
 
     mean: Tensor
     std: Tensor
@@ -39,16 +42,20 @@ class Pretrained(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         pixels = (pixels - self.mean) / self.std
         if self.in_timm:
-            return torch.as_tensor(self.model(pixels))
-        # Not the model's own pooler: in a classifier's checkpoint, that has random weights.
-        last: Tensor = self.model(pixel_values=pixels).last_hidden_state
-        return (
-            last.mean(dim=(2, 3)) if last.dim() == 4 else torch.cat([last[:, 0], last.mean(1)], 1)
-        )
+            stages = self.model(pixels)
+            if getattr(self.model, "output_fmt", "NCHW") == "NHWC":
+                stages = [stage.permute(0, 3, 1, 2) for stage in stages]
+        else:
+            stages = self.model(pixel_values=pixels, output_hidden_states=True).hidden_states
+            stages = stages[: 0 : -max(1, len(stages) // 4)][::-1]
+        # A stage is (B, channels, height, width), or (B, tokens, channels) with its class token
+        # first.
+        means = [each.mean(dim=(2, 3) if each.dim() == 4 else 1) for each in stages]
+        return torch.cat(means + [stages[-1][:, 0]] * (stages[-1].dim() == 3), dim=1)
 
 
 def from_timm(name: str) -> tuple[nn.Module, Any, Any]:
-    model = import_module("timm").create_model(name.removeprefix("timm/"), True, num_classes=0)
+    model = import_module("timm").create_model(name.removeprefix("timm/"), True, features_only=True)
     return model, model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
 
 
