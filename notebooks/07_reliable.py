@@ -186,7 +186,7 @@ nb.save_text(
 # covers 2 of the 66 pairs of classes that could be held out. Some are much harder: without
 # blue-circle and blue-rectangle, "blue means triangle" fits the training images perfectly. Our red,
 # green and blue are also equally bright, which suits fading; on cluttered photographs it can do
-# harm, so `fit` drops it when the seen classes are not mastered.
+# harm, so `fit` drops it where that clearly helps the seen classes.
 #
 # **Try it.** `ci.tidy(ci.sweep(ci.plan("small", 1, "reliable", ["red-circle+red-triangle"])))`
 # takes half a minute. Then use the recipe on [your own images](own_images.ipynb), or

@@ -52,7 +52,7 @@ def roughen(cards, folder):
 
 
 def compare(folder, choices, work):
-    """A row of a Markdown table for each method or backbone, and for its baseline."""
+    """A row of a Markdown table for each method or backbone."""
     for choice in choices:
         how = {"method": choice, "size": 32, "epochs": 40}
         how = how if choice in METHODS else {"backbone": choice, "size": 112, "epochs": 20}
@@ -62,16 +62,12 @@ def compare(folder, choices, work):
             ).report
             for task in TASKS.values()
         ]
-        for name, row in {
-            choice: reports,
-            "its baseline": [r["baseline"] for r in reports],
-        }.items():
-            cells = (
-                f"{percent(r['overall_holdout_accuracy'], r['overall_holdout_interval'])} "
-                f"({percent(r['seen_accuracy'])})"
-                for r in row
-            )
-            print("|", " | ".join([name, *cells]), "|", flush=True)
+        cells = (
+            f"{percent(r['overall_holdout_accuracy'], r['overall_holdout_interval'])} "
+            f"({percent(r['seen_accuracy'])})"
+            for r in reports
+        )
+        print("|", " | ".join([choice, *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

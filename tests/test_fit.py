@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 from functools import partial
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ import torch
 from support import NAMES, ROOT, cli, write_folder
 
 import ci_lib as ci
+from ci_lib.data import Split
 from ci_lib.heads import Frozen, word_ridge
 from ci_lib.photos import fitting, learning
 from ci_lib.photos.last_layer import as_layer, evened
@@ -80,15 +82,16 @@ def test_one_image_a_class_trains_and_says_that_nothing_is_measured(tmp_path):
 
 @pytest.mark.parametrize(
     "validation, kept",
-    [([0.99], "reliable"), ([0.6, 0.61], "reliable"), ([0.6, 0.7], learning.GENTLE.name)],
+    [([0.97], "reliable"), ([0.6, 0.63], "reliable"), ([0.6, 0.7], learning.GENTLE.name)],
 )
-def test_less_weight_decay_is_kept_only_for_a_clear_gain(validation, kept, monkeypatch):
+def test_gentle_training_is_kept_only_for_a_clear_gain(validation, kept, monkeypatch):
     def learn(self, method, heads):
         return learning.Learnt(method.name, None, validation.pop(0), None)
 
     monkeypatch.setattr(learning.Learner, "learn", learn)
     description = learning.Description([], [], 16, None, 64)
-    assert learning.Learner(None, description, 1, 0, None).method("reliable").name == kept
+    photos = SimpleNamespace(data=SimpleNamespace(validation=Split(None, torch.zeros(100))))
+    assert learning.Learner(photos, description, 1, 0, None).method("reliable").name == kept
 
 
 def test_users_text_stays_text(tmp_path):

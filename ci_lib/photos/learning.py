@@ -27,16 +27,17 @@ Fit = Callable[[Frozen], Scorer]
 Embedded = tuple[Network, list[Tensor]]  # with (N, D) embeddings of each of the three splits
 
 # Faded colour and strong weight decay make words add, but can stop hard images from being learnt.
-# So below MASTERED on validation, `reliable` trains again gently, and keeps that for a CLEAR_GAIN.
+# So `reliable` gives way to this, if this does clearly better on the seen validation images.
 GENTLE = replace(UNFADED, name="reliable, gentle", optimiser=partial(one_cycle, weight_decay=0.1))
-MASTERED, CLEAR_GAIN = 0.97, 0.02
+CLEAR_SHARE, CLEAR_IMAGES = 0.01, 4  # "clearly" is by more than both
+BASELINE = Method("one-hot")
 PENALTIES = 1e-1, 1, 1e-2, 10, 1e-3  # of the word head; validation picks one, the first on a tie
 
 
 @dataclass(frozen=True)
 class Learnt:
     name: str
-    network: Network  # with its calibrated last layer
+    network: Network  # with its head as the last layer
     validation: float  # balanced accuracy among the seen classes; NaN without images
     test_scores: Tensor  # (N, K)
 
@@ -61,10 +62,12 @@ class Learner:
         if name == "reliable":
             heads: list[Fit] = [partial(word_ridge, penalty=penalty) for penalty in PENALTIES]
             first = self.learn(RELIABLE, heads)
-            if self.description.pretrained or not first.validation < MASTERED:
+            images = max(1, len(self.photos.data.validation.labels))
+            to_beat = first.validation + max(CLEAR_SHARE, CLEAR_IMAGES / images)
+            if self.description.pretrained or not to_beat < 1:
                 return first
             second = self.learn(GENTLE, heads)
-            return second if second.validation > first.validation + CLEAR_GAIN else first
+            return second if second.validation > to_beat else first
         method = METHODS[name]
         if name == "mixed":
             method = replace(method, distortion=thickened)
@@ -75,15 +78,15 @@ class Learner:
         )
 
     def baseline(self) -> Learnt:
+        """An ordinary classifier, so without the calibration, which would cost it seen accuracy."""
         linear = partial(probe, epochs=min(self.epochs, 50), distortion=one_hot)
-        learnt = self.learn(METHODS["standard"], [linear if self.description.pretrained else own])
-        return replace(learnt, name="one-hot")
+        return self.learn(BASELINE, [linear if self.description.pretrained else own])
 
     @cached_property
     def standard(self) -> Embedded:
         """The backbone that the baseline shares: the pretrained one, or a one-hot CNN."""
         if not self.description.pretrained:
-            return self.train(replace(METHODS["standard"], name="one-hot"))
+            return self.train(BASELINE)
         # Files are read again at the backbone's size, at which they would not all fit in memory.
         network, files = self.description.network(self.hardware.device), self.photos.files.values()
         chunks = embed_files(network, sum(files, []), self.description.size)
@@ -107,7 +110,7 @@ class Learner:
 
     def learn(self, method: Method, heads: list[Fit]) -> Learnt:
         """The method's backbone with the head that does best on validation, calibrated."""
-        shared = self.description.pretrained or method.name == "standard"
+        shared = self.description.pretrained or method.distortion is one_hot
         network, (train, validation, test) = self.standard if shared else self.train(method)
         data, network = self.photos.data, copy.deepcopy(network)
         mean, spread = torch.zeros(train.shape[1]), torch.ones(train.shape[1])
@@ -124,6 +127,7 @@ class Learner:
             return balanced(right_among_seen(layer(validation), labels, data.classes), labels)
 
         layer = max((as_layer(fit(frozen), mean, spread) for fit in heads), key=accuracy)
-        calibrate(layer, validation, labels, data.classes)
+        if method is not BASELINE:
+            calibrate(layer, validation, labels, data.classes)
         network.classifier.load_state_dict(layer.state_dict())
         return Learnt(method.name, network, accuracy(layer), layer(test))
