@@ -46,7 +46,7 @@ def fit(options: argparse.Namespace) -> None:
 
     given: dict[str, Any] = vars(options) | {"rename": dict(options.rename)}
     del given["command"]
-    print(fit(**given))
+    sys.stdout.buffer.write(f"{fit(**given)}\n".encode(errors="backslashreplace"))
 
 
 def predict(options: argparse.Namespace) -> None:
@@ -64,8 +64,8 @@ def badges(options: argparse.Namespace) -> None:
 
 def renaming(text: str) -> tuple[str, str]:
     old, _, new = text.partition("=")
-    if not (old and new):
-        raise argparse.ArgumentTypeError(f"expected OLD=NEW, as in ovals=oval, not {text!r}")
+    if not (old and new) or "=" in new:
+        raise argparse.ArgumentTypeError(f"expected one OLD=NEW, as in ovals=oval, not {text!r}")
     return old, new
 
 
@@ -140,7 +140,7 @@ def parser() -> argparse.ArgumentParser:
     command.set_defaults(command=badges)
     add = command.add_argument
     add("address", nargs="?", metavar="ADDRESS", help="the public git address (the remote origin)")
-    add("--branch", default="main", help="the branch to launch (main)")
+    add("--branch", metavar="NAME", help="the branch to launch (the current one)")
     return main
 
 

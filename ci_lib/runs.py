@@ -2,8 +2,6 @@
 
 import copy
 import platform
-import shutil
-import subprocess
 import time
 from dataclasses import dataclass
 from functools import cache
@@ -21,7 +19,7 @@ from .hardware import Hardware, idle_cores, processor, tuned
 from .heads import Frozen, Scorer
 from .keys import PROTOCOL
 from .model import Network
-from .paths import PROJECT
+from .paths import PROJECT, git
 from .records import FORMAT, Factorisation, Provenance, Record
 from .scoring import rounded, score_head
 from .settings import Run
@@ -160,12 +158,5 @@ def provenance(
 @cache
 def commit() -> str | None:
     """The checkout's commit, marked "+edited" if ci_lib differs from it."""
-    if not (PROJECT / ".git").exists() or not shutil.which("git"):
-        return None
-
-    def git(*arguments: str) -> str:
-        command = ["git", "-C", str(PROJECT), *arguments]
-        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
-
-    edited = git("status", "--porcelain", "--", "ci_lib")
-    return git("rev-parse", "--short=12", "HEAD") + ("+edited" if edited else "")
+    head = git(PROJECT, "rev-parse", "--short=12", "HEAD")
+    return head + "+edited" * bool(git(PROJECT, "status", "--porcelain", "--", "ci_lib")) or None

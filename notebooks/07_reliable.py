@@ -143,7 +143,7 @@ for ax, name in zip(axes, held_out, strict=True):
     ax.set_xticks(range(len(shown)), shown, rotation=40, ha="right")
 axes[0].set_ylabel("Calibrated holdout accuracy (%)")
 drawn = runs.merge(pd.DataFrame(shown.values()))
-nb.save_figure(figure, "fig9_reliable", drawn)
+nb.save_figure(figure, "fig10_reliable", drawn)
 
 # %% [markdown]
 # A marker is one seed, and a black line is the mean. Our goal was a mean of 97% on the held-out

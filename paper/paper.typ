@@ -235,7 +235,7 @@ at #reliable.evidence (@reliable-seeds, @reliable-table).
 These runs separate the fading and the heads, but not the targets from the optimiser. They cover 2 of
 the 66 pairs that could be held out. Our red, green and blue are equally bright, which suits fading.
 
-#chart("fig9_reliable")[Calibrated accuracy on each held-out class. A marker is one seed.] <reliable-seeds>
+#chart("fig10_reliable")[Calibrated accuracy on each held-out class. A marker is one seed.] <reliable-seeds>
 
 #figure(
   csv-table("reliable", 1, align: (x, _) => if x < 2 { left } else { right }),

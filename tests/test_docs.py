@@ -23,6 +23,9 @@ def test_the_examples_run(page, tmp_path):
 def test_links_lead_somewhere(page):
     links = re.findall(r'(?:\]\(|src=")(?!http)([^)#"]+)', page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\(([\w/-]+\.md)#([\w-]+)\)", page.read_text("utf-8")):
+        text = (page.parent / file).read_text("utf-8").lower().replace("-", " ")
+        assert f"# {anchor.replace('-', ' ')}\n" in text, (file, anchor)
 
 
 def test_every_column_of_the_results_is_documented(smoke_folder):

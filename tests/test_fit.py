@@ -16,6 +16,7 @@ from ci_lib.heads import Frozen, word_ridge
 from ci_lib.photos import fitting, learning
 from ci_lib.photos.last_layer import as_layer, evened
 from ci_lib.photos.models import Shift, as_csv
+from ci_lib.photos.pretrained import Pretrained, checked, import_torchvision
 
 quick_fit = partial(ci.fit, size=16, epochs=1)
 
@@ -92,6 +93,22 @@ def test_gentle_training_is_kept_only_for_a_clear_gain(validation, kept, monkeyp
     description = learning.Description([], [], 16, None, 64)
     photos = SimpleNamespace(data=SimpleNamespace(validation=Split(None, torch.zeros(100))))
     assert learning.Learner(photos, description, 1, 0, None).method("reliable").name == kept
+
+
+def test_a_held_out_name_within_a_trained_one_is_pointed_out(root, tmp_path):
+    (copy := root / "red-circle 2").mkdir()
+    (root / "red-circle/0.png").rename(copy / "0.png")
+    notes = quick_fit(root, "red-circle", out=tmp_path / "out").report["notes"]
+    assert any("may not be unseen" in note and "red-circle" in note for note in notes)
+
+
+def test_predict_names_every_file_that_it_cannot_use(root, monkeypatch, capsys):
+    monkeypatch.setattr("ci_lib.photos.models.CHUNK", 4)
+    for name in ("blue-circle/0.png", "red-cross/5.png", "notes.txt"):
+        (root / name).write_text("no picture")
+    with pytest.raises(ci.Problem, match="2 image.*blue-circle.*red-cross"):
+        ci.load_model(ROOT / "tests" / "model-format-1.safetensors").predict(root)
+    assert "notes.txt" in capsys.readouterr().err
 
 
 def test_users_text_stays_text(tmp_path):
@@ -175,8 +192,6 @@ def test_shift_moves_whole_images_in_training_only():
 
 
 def test_a_pretrained_backbone_stays_frozen_and_embeds_each_image_once(root, tmp_path, monkeypatch):
-    from ci_lib.photos.pretrained import Pretrained, import_torchvision
-
     import_torchvision()
     import transformers
 
@@ -189,7 +204,7 @@ def test_a_pretrained_backbone_stays_frozen_and_embeds_each_image_once(root, tmp
     batches, forward = [], Pretrained.forward
     monkeypatch.setattr(Pretrained, "forward", lambda *a: batches.append(len(a[1])) or forward(*a))
     fitted = ci.fit(root, "red-circle", out=tmp_path / "out", backbone=str(hub), size=32, epochs=2)
-    assert sum(batches) == 36 + 1  # and one blank image, which finds the width
+    assert sum(batches) == 36 + 2  # and blank images, which check the size and find the width
     torch.testing.assert_close(
         fitted.model.network.backbone.model.state_dict(), original.state_dict()
     )
@@ -198,8 +213,6 @@ def test_a_pretrained_backbone_stays_frozen_and_embeds_each_image_once(root, tmp
 
 
 def test_timm_names_reach_timm(monkeypatch):
-    from ci_lib.photos.pretrained import Pretrained, import_torchvision
-
     import_torchvision()
     import timm
 
@@ -208,3 +221,5 @@ def test_timm_names_reach_timm(monkeypatch):
     create = timm.create_model
     monkeypatch.setattr(timm, "create_model", lambda name, _, **options: create(name, **options))
     assert Pretrained("timm/resnet18.a1_in1k").eval()(torch.zeros(1, 3, 32, 32)).shape == (1, 1024)
+    with pytest.raises(ci.Problem, match="cannot take an image of 32 pixels"):
+        checked("vit_tiny_patch16_224", 32)

@@ -161,6 +161,11 @@ def rename_all(root):
             {},
             "red-cross has no file named as an image",
         ),
+        (
+            lambda root: shutil.move(root / "red-circle", root / "red-cross" / "Test"),
+            {},
+            "red-cross/Test looks like a split",
+        ),
         (shutil.rmtree, {}, "Cannot read the folder"),
         (str, {"holdout": "red-cirlce"}, "'red-cirlce' is neither"),
         (str, {"holdout": "red"}, "'red' is neither"),

@@ -15,7 +15,7 @@ from ci_lib.report.execution import check_pair
 def project(tmp_path):
     shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
     shutil.copy(ROOT / "README.md", tmp_path)
-    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    subprocess.run(["git", "init", "-q", "-b", "main", tmp_path], check=True)
     return tmp_path
 
 
@@ -31,11 +31,18 @@ def first_cells(project):
         "https://github.com/owner/name.git/\n",
         "https://user:token@github.com/owner/name.git",
         "git@github.com:owner/name.git",
+        "https://www.GitHub.com/owner/name",
         "ssh://git@github.com:22/owner/name.git",
     ],
 )
 def test_every_form_of_a_remote_gives_one_public_address(remote):
     assert public(remote) == "https://github.com/owner/name"
+
+
+@pytest.mark.parametrize("address", ["https://github.com/o/n/tree/main", "git@an-alias:o/n.git"])
+def test_addresses_that_nobody_could_clone_are_refused(address):
+    with pytest.raises(ci.Problem, match="public address"):
+        public(address)
 
 
 def test_the_remote_reaches_the_badges_and_every_first_cell(project):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 import ci_lib as ci
 from ci_lib.photos import pictures
@@ -54,6 +54,16 @@ def test_a_large_turned_jpeg_stands_upright_and_loses_no_corner(tmp_path):
     assert found[31, 8].tolist() == pytest.approx([0, 0, 255], abs=12)
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_rotation_is_pillows_even_beside_a_sloppy_tag(orientation, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = orientation, "72"
+    PLAIN.save(tmp_path / "a.png", exif=exif)
+    expected = read(ImageOps.exif_transpose(Image.open(tmp_path / "a.png")), tmp_path / "b.png")
+    sloppy = exif.tobytes().replace(b"\x01\x0f", b"\x01\x1a")  # a resolution that is text
+    assert torch.equal(read(PLAIN, tmp_path / "c.png", exif=sloppy), expected)
+
+
 def test_colours_under_transparency_do_not_show(tmp_path):
     assert (read(Image.new("RGBA", (9, 9), (255, 0, 0, 0)), tmp_path / "a.png") == 128).all()
 
@@ -64,8 +74,16 @@ def test_one_error_names_every_bad_file(tmp_path, monkeypatch):
     PLAIN.resize((64, 64)).save(tmp_path / "huge.png")
     PLAIN.convert("F").save(tmp_path / "floats.tif")
     (tmp_path / "cut.png").write_bytes((tmp_path / "good.png").read_bytes()[:300])
+    Image.fromarray(GREYS.astype(np.uint16)).save(tmp_path / "dim.png")
     (tmp_path / "phone.heic").write_bytes(b"ftypheic")
     with pytest.raises(ci.Problem) as error:
         read_pictures(sorted(tmp_path.iterdir()), 16)
-    for part in ("4 image", "cut.png", "floats.tif (32-bit", "huge.png (over", "phone.heic"):
+    for part in (
+        "5 image",
+        "dim.png",
+        "cut.png",
+        "floats.tif (32-bit",
+        "huge.png (over",
+        "phone.heic",
+    ):
         assert part in str(error.value)

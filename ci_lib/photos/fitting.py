@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,8 @@ def fit(
     if taken(out) and not overwrite:
         raise Problem(f"{out} already has {taken(out)}. Name another folder, or pass --overwrite.")
 
+    backbone = pretrained.checked(backbone, size) if backbone else None
+
     with tuned(threads := idle_cores()), redirect_stderr(io.StringIO() if quiet else sys.stderr):
         photos = read_photos(folder, holdout, SIZE if backbone else size, rename, drop, keep)
         classes, counts = photos.data.classes, photos.counts(photos.data.classes)
@@ -93,7 +96,7 @@ def fit(
         epochs = epochs or min(max(round(IMAGES_SHOWN / sum(counts["train"])), 10), 300)
         vocabulary = frozenset().union(*map(words, classes.names))
         embedding = min(max(64, 2 * len(vocabulary)), 512)  # the word head needs a feature a word
-        description = Description(list(photos.written), unseen, size, backbone or None, embedding)
+        description = Description(list(photos.written), unseen, size, backbone, embedding)
         learner, trained = Learner(photos, description, epochs, seed, hardware), time.perf_counter()
         learnt, baseline = learner.method(method), learner.baseline()
 
@@ -111,7 +114,7 @@ def fit(
         ),
     }
     model = Model(replace(description, saturation=learnt.network.saturation), learnt.network)
-    html = page.render(report, photos.root).encode(errors="backslashreplace")
+    html = page.render(report, photos).encode(errors="backslashreplace")
     text = json.dumps(report, indent=1, ensure_ascii=False).encode(errors="backslashreplace")
     return Fitted(model, report, save(out, [model.to_bytes(), html, text], overwrite))
 
@@ -138,13 +141,15 @@ def cautions(photos: Photos, counts: dict[str, list[int]]) -> list[str]:
     """What these numbers of images do not allow."""
     rows = list(zip(photos.written, counts["train"], counts["test"], strict=True))
     validation, on_seen = sum(counts["validation"]), sum(test for _, train, test in rows if train)
-    trained = Counter(
-        word for name in photos.names if name not in photos.holdout for word in words(name)
-    )
+    seen = list(map(words, compress(photos.names, photos.data.classes.seen)))
+    trained = Counter(word for each in seen for word in each)
     lists = {
         "These words are hard to carry to unseen classes, as only one class teaches each": sorted(
             {word for name in photos.holdout for word in words(name) if trained[word] == 1}
         ),
+        "These may not be unseen, as a longer name with their words is trained on (see --drop)": [
+            name for name in photos.holdout if any(words(name) < each for each in seen)
+        ],
         "No image measures these classes, though the model can predict them": [
             name for name, _, test in rows if not test
         ],

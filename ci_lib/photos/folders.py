@@ -26,6 +26,10 @@ class Group:
     held_out: bool = False
 
 
+def is_part(name: str) -> bool:
+    return any(name.lower() in names for names in PARTS.values())
+
+
 def class_folders(root: Path) -> tuple[list[tuple[str, Path]], list[Path]]:
     """Each class folder with its part ("train" if there is no split), and the files beside them."""
     found: list[tuple[str, Path]] = []
@@ -79,6 +83,8 @@ def gather(
     groups, others, count = group(folders, mapped), [], 0
     for part, folder in folders:
         files = files_under(folder)
+        if inner := {path.parent for path in files if is_part(path.relative_to(folder).parts[0])}:
+            raise Problem(f"{min(inner)} looks like a split. Put train/ and test/ at the top.")
         pictures = list(filter(is_picture, files))
         if files and not pictures:  # it would pass for a combination that has no pictures
             raise Problem(f"{folder} has no file named as an image, only {some(files, 3)}.")

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ..distortions import Distortion, Targets, one_hot, thickened
+from ..distortions import Distortion, Targets, one_hot, similarity_matrix, thickened
 from ..hardware import Hardware
 from ..heads import Frozen, Scorer, own, probe, word_ridge
 from ..model import Network
@@ -31,6 +31,7 @@ Embedded = tuple[Network, list[Tensor]]  # with (N, D) embeddings of each of the
 GENTLE = replace(UNFADED, name="reliable, gentle", optimiser=partial(one_cycle, weight_decay=0.1))
 CLEAR_SHARE, CLEAR_IMAGES = 0.01, 4  # "clearly" is by more than both
 BASELINE = Method("one-hot")
+HEAD_ROWS = 30_000  # the most that a head learns from, which bounds its memory
 PENALTIES = 1e-1, 1, 1e-2, 10, 1e-3  # of the word head; validation picks one, the first on a tie
 
 
@@ -38,7 +39,7 @@ PENALTIES = 1e-1, 1, 1e-2, 10, 1e-3  # of the word head; validation picks one, t
 class Learnt:
     name: str
     network: Network  # with its head as the last layer
-    validation: float  # balanced accuracy among the seen classes; NaN without images
+    validation: float  # accuracy among the seen classes; NaN without images
     test_scores: Tensor  # (N, K)
 
 
@@ -69,6 +70,10 @@ class Learner:
             second = self.learn(GENTLE, heads)
             return second if second.validation > to_beat else first
         method = METHODS[name]
+        if name in ("expanded", "random"):  # with many classes, false copies would swamp true ones
+            relatives = float(similarity_matrix(self.photos.names).sum(dim=1).mean())
+            beta = min(0.2, 1 / relatives)
+            method = replace(method, distortion=partial(method.distortion, beta=beta))  # type: ignore[call-arg]
         if name == "mixed":
             method = replace(method, distortion=thickened)
             if not self.description.pretrained:
@@ -118,16 +123,18 @@ class Learner:
             mean, spread = train.mean(dim=0), train.std(dim=0)
             spread += spread.mean() / 10 + 1e-9
         rows, trained = evened(data.train.labels), copy.deepcopy(network.classifier).cpu()
+        rows = rows[:: 1 + len(rows) // HEAD_ROWS]
         frozen = Frozen(
             (train[rows] - mean) / spread, data.train.labels[rows], data.classes, trained, self.seed
         )
         labels = data.validation.labels
 
-        def accuracy(layer: nn.Linear) -> float:
-            return balanced(right_among_seen(layer(validation), labels, data.classes), labels)
+        def hits(layer: nn.Linear) -> Tensor:
+            return right_among_seen(layer(validation), labels, data.classes)
 
-        layer = max((as_layer(fit(frozen), mean, spread) for fit in heads), key=accuracy)
+        layers = (as_layer(fit(frozen), mean, spread) for fit in heads)
+        layer = max(layers, key=lambda layer: balanced(hits(layer), labels))
         if method is not BASELINE:
             calibrate(layer, validation, labels, data.classes)
         network.classifier.load_state_dict(layer.state_dict())
-        return Learnt(method.name, network, accuracy(layer), layer(test))
+        return Learnt(method.name, network, float(hits(layer).mean()), layer(test))

@@ -1,6 +1,7 @@
 """A fitted model: its network, its file, and predicting with it."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ..errors import Problem, check_whole
+from ..errors import Problem, check_whole, some
 from ..hardware import Hardware, idle_cores, tuned
 from ..model import Backbone, Network, cnn
 from ..streams import torch_stream
@@ -73,7 +74,12 @@ def embed_files(network: Network, paths: Sequence[Path], size: int) -> Iterator[
     with tqdm(desc="Embedding", total=len(paths), unit="image", delay=1) as bar:
         for start in range(0, len(paths), CHUNK):
             chunk = paths[start : start + CHUNK]
-            yield network.embed_all(read_pictures(chunk, size, progress=False))
+            try:
+                images = read_pictures(chunk, size, progress=False)
+            except Problem:
+                read_pictures(paths[start:], 1)  # fails too, and names every bad file at once
+                raise
+            yield network.embed_all(images)
             bar.update(len(chunk))
 
 
@@ -121,8 +127,12 @@ def image_files(given: Sequence[str | Path | Sequence[str | Path]]) -> list[Path
             paths += image_files(each)
         elif not (path := Path(each).expanduser()).is_dir():
             paths.append(path)
-        elif found := list(filter(is_picture, files_under(path))):
+        elif found := list(filter(is_picture, files := files_under(path))):
             paths += found
+            if others := [file for file in files if not is_picture(file)]:
+                print(
+                    f"Note: Left out, as not named as an image: {some(others, 5)}.", file=sys.stderr
+                )
         else:
             raise Problem(f"{path} holds no images.")
     check_count(len(paths))

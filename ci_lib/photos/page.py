@@ -12,7 +12,7 @@ from PIL import Image
 from ..errors import some
 from ..names import word_list
 from ..stats import Estimate
-from .pictures import read_pictures
+from .source import Photos
 
 Report = dict[str, Any]
 LABELLED = 30  # the most classes whose confusion matrix has room for names and counts
@@ -65,12 +65,15 @@ def confusion(report: Report, names: list[str]) -> np.ndarray[Any, Any]:
     return matrix
 
 
-def render(report: Report, root: Path) -> str:
+def render(report: Report, photos: Photos) -> str:
     """Users' text goes through the template, which escapes it, and into no picture."""
     names = sorted(report["classes"], key=word_list)
     counts = confusion(report, names)
     shares = counts.astype(np.float32) / counts.sum(axis=1, keepdims=True, dtype=np.float32).clip(1)
-    worst = read_pictures([root / each["file"] for each in report["worst_mistakes"]], 112)
+    places = {path: place for place, path in enumerate(photos.files["test"])}
+    worst = photos.data.test.images[
+        [places[photos.root / m["file"]] for m in report["worst_mistakes"]]
+    ]
     template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
     page: str = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         report=report,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from torch import Tensor
 from tqdm import tqdm
 
@@ -16,9 +16,11 @@ from ..errors import Problem, some
 from ..hardware import cores
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-SUFFIXES |= {".pgm", ".ppm"}
+SUFFIXES |= {".jpe", ".pgm", ".ppm"}
 UNREADABLE = {".heic", ".heif", ".jxl", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
 LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
+TURNS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 MAX_PIXELS = 120_000_000
 MAX_IMAGES = 500_000
 GREY = (128, 128, 128)  # behind margins and transparency, so that black and white both show
@@ -61,11 +63,15 @@ def square(image: Image.Image, size: int) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(f"over the limit of {MAX_PIXELS:,} pixels")
     image.draft(None, (2 * size, 2 * size))  # a large JPEG is decoded at a fraction of its size
-    ImageOps.exif_transpose(image, in_place=True)
+    is_32_bit = image.mode == "F" or (image.mode, image.format) == ("I", "TIFF")
+    image.load()  # this turns a TIFF itself
+    # Not ImageOps.exif_transpose: it rewrites the other tags, and fails on a camera's sloppy ones.
+    if (turn := TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+        image = image.transpose(Image.Transpose[turn])
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255
         values = np.asarray(image)
-        if image.mode == "F" or values.min() < 0 or values.max() > 65_535:
-            raise ValueError("32-bit pixels have no agreed range")
+        if is_32_bit or 0 < values.max() < 4_096:
+            raise ValueError("32-bit, or 16-bit with no value over 4,095: save it with 8 bits")
         image = Image.fromarray((values / 257).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, GREY), image.convert("RGBA"))

@@ -23,7 +23,7 @@ class Pretrained(nn.Module):
 
     def __init__(self, name: str):
         super().__init__()
-        self.in_timm = name.startswith("timm/") or ("/" not in name and not Path(name).is_dir())
+        self.in_timm = name.startswith("timm/") or "/" not in name.replace("\\", "/")
         try:
             import_torchvision()
             self.model, mean, std = from_timm(name) if self.in_timm else from_transformers(name)
@@ -52,6 +52,20 @@ class Pretrained(nn.Module):
         # first.
         means = [each.mean(dim=(2, 3) if each.dim() == 4 else 1) for each in stages]
         return torch.cat(means + [stages[-1][:, 0]] * (stages[-1].dim() == 3), dim=1)
+
+
+def checked(name: str, size: int) -> str:
+    """The name to store, once the backbone has loaded and taken an image of this size."""
+    if (Path(name).expanduser() / "config.json").exists():
+        name = str(Path(name).expanduser().resolve())
+    backbone = Pretrained(name).eval()
+    try:
+        backbone(torch.zeros(1, 3, size, size))
+    except Exception as error:
+        raise Problem(
+            f"{name} cannot take an image of {size} pixels (see --size): {error}"
+        ) from None
+    return name
 
 
 def from_timm(name: str) -> tuple[nn.Module, Any, Any]:

@@ -77,7 +77,7 @@ def read_photos(
     paths = [path for _, _, path in found]
     if len(paths) * 3 * size**2 > MAX_BYTES:
         raise Problem(
-            f"{len(paths):,} images of {size} pixels would take over 4 GB. Use a smaller size."
+            f"{len(paths):,} images of {size} pixels take over 4 GB. Use fewer, or smaller."
         )
     images = read_pictures(paths, size)
     pixels = images.permute(0, 2, 3, 1).numpy()

@@ -1,14 +1,13 @@
 """The repository's public address: in the README's launch badges and each notebook's first cell."""
 
 import re
-import subprocess
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import nbformat
 
 from ..errors import Problem
-from ..paths import INSTALLED, PROJECT
+from ..paths import INSTALLED, PROJECT, git
 from ..store import write_atomically
 
 BADGES = re.compile(r"(?<=<!-- badges -->\n).*(?=<!-- /badges -->)", re.DOTALL)
@@ -21,11 +20,15 @@ def public(address: str) -> str:
     path = quote(parts.path.rstrip("/"), safe="/%~")
     if parts.scheme == "file":  # for trying the first cells before publishing
         return f"file://{path}"
-    if parts.scheme not in ("http", "https", "ssh", "git") or not parts.hostname or not path:
-        raise Problem("Give the repository's public address, as https://github.com/OWNER/NAME.")
     host = parts.netloc.rpartition("@")[2] if parts.scheme.startswith("http") else parts.hostname
-    path = path.removesuffix(".git") if host == "github.com" else path  # other hosts may need it
-    return f"https://{quote(host, safe=':')}{path}"
+    host = quote(host or "", safe=":").lower()
+    on_github = host in ("github.com", "www.github.com", "ssh.github.com")
+    known = parts.scheme in ("http", "https", "ssh", "git") and "." in host and path
+    if not known or (on_github and path.count("/") != 2):
+        raise Problem("Give the repository's public address, as https://github.com/OWNER/NAME.")
+    return (
+        f"https://github.com{path.removesuffix('.git')}" if on_github else f"https://{host}{path}"
+    )
 
 
 def badges(address: str, branch: str, notebooks: list[Path]) -> str:
@@ -49,14 +52,15 @@ def badges(address: str, branch: str, notebooks: list[Path]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_badges(address: str | None = None, branch: str = "main", project: Path = PROJECT) -> str:
+def write_badges(
+    address: str | None = None, branch: str | None = None, project: Path = PROJECT
+) -> str:
     """Write `address`, by default that of the remote `origin`, and say what was done."""
     if INSTALLED and project == PROJECT:
         raise Problem("This changes the project's own files, so run it in a checkout.")
-    if address is None:
-        remote = ["git", "-C", str(project), "remote", "get-url", "origin"]
-        address = subprocess.run(remote, capture_output=True, text=True).stdout
-    address, notebooks = public(address), sorted(project.glob("notebooks/[!.]*.ipynb"))
+    address = public(address or git(project, "remote", "get-url", "origin"))
+    branch = branch or git(project, "branch", "--show-current") or "main"
+    notebooks = sorted(project.glob("notebooks/[!.]*.ipynb"))
     readme = (project / "README.md").read_text(encoding="utf-8")
     if not BADGES.search(readme):
         raise Problem("README.md needs the lines <!-- badges --> and <!-- /badges -->.")
@@ -73,4 +77,4 @@ def write_badges(address: str | None = None, branch: str = "main", project: Path
             texts[twin] = SETTING.sub(line, twin.read_text(encoding="utf-8"))
     for path, text in texts.items():
         write_atomically(path, text.encode())
-    return f"README.md and {len(notebooks)} notebooks now launch {address}. Commit and push them."
+    return f"README.md and {len(notebooks)} notebooks launch {branch} of {address}. Commit them."
