@@ -176,13 +176,16 @@ index = ["Number", "Claim", "Test", "Holdout", "Published"]
 verdicts.pivot(index=index, columns="Scale").swaplevel(axis=1)[list(verdicts.Scale.unique())]
 
 # %%
-main = verdicts[verdicts.Scale == nb.parameters.scale]
-main_runs = runs[runs.scale == nb.parameters.scale]
-counts = ", ".join(f"{n} {verdict}" for verdict, n in main.Verdict.value_counts().items())
-tally = f"The paper's claims make {len(main)} tests: {counts}."
-failed = main.query("Verdict == 'not reproduced'").groupby("Claim", sort=False).Holdout
-failures = [f"- Not reproduced on {' and '.join(where)}: *{text}*." for text, where in failed]
-say("\n".join([f"At {nb.evidence(main_runs)}. **{tally}**", "", *failures]))
+scales = sorted(set(verdicts.Scale), key=lambda name: name != nb.parameters.scale)
+evidence, tallies, findings = {}, {}, {}
+for name in scales:
+    part, evidence[name] = verdicts[verdicts.Scale == name], nb.evidence(runs[runs.scale == name])
+    counts = ", ".join(f"{n} {verdict}" for verdict, n in part.Verdict.value_counts().items())
+    tallies[name] = f"The paper's claims make {len(part)} tests: {counts}."
+    failed = part.query("Verdict == 'not reproduced'").groupby("Claim", sort=False).Holdout
+    failures = [f"- Not reproduced on {' and '.join(where)}: *{text}*." for text, where in failed]
+    findings[name] = "\n".join([f"At {evidence[name]}. {tallies[name]}", "", *failures]).strip()
+    say(findings[name])
 
 # %% [markdown]
 # The intervals cover the seeds (weights, order and false copies), not the one data set that all
@@ -242,19 +245,20 @@ choices
 # The manuscript and the README take their numbers from the tables saved here.
 
 # %%
-headline = ["| Holdout accuracy, % | A | seen | published | B | seen | published |"]
-headline.append("| --- " * 7 + "|")
-for condition in tables.CONDITIONS:
-    cells = [condition]
-    for holdout in ci.HOLDOUTS:
-        row = summary.loc[nb.parameters.scale, holdout, condition]
-        theirs = f"{100 * tables.published_average(holdout, condition):.1f}"
-        cells += [row["Holdout %"], row["Seen %"].split()[0], theirs]
-    headline.append(f"| {' | '.join(cells)} |")
-findings = [f"At {nb.evidence(main_runs)}. Brackets hold 95% intervals. {tally}", "", *failures]
-nb.save_text("\n".join([*headline, "", *findings, ""]), "headline.md")
-facts = {"scale": nb.parameters.scale, "evidence": nb.evidence(main_runs), "tally": tally}
-nb.save_table(pd.DataFrame([facts]), "facts", index=False)
+headline = [
+    "| Holdout accuracy, % [95% interval] | Seeds | A | seen | published | B | seen | published |",
+    "| --- " * 8 + "|",
+]
+for name in scales:
+    for condition, rows in summary.loc[name].groupby("Condition", sort=False):
+        cells = [f"{condition}, {ci.SCALES[name].data.size} px", str(rows.Seeds.min())]
+        for (holdout, _), row in rows.iterrows():
+            theirs = f"{100 * tables.published_average(holdout, condition):.1f}"
+            cells += [row["Holdout %"], row["Seen %"].split()[0], theirs]
+        headline.append(f"| {' | '.join(cells)} |")
+nb.save_text("\n\n".join(["\n".join(headline), *findings.values()]) + "\n", "headline.md")
+facts = pd.DataFrame({"evidence": evidence, "tally": tallies}).rename_axis("scale")
+nb.save_table(facts, "facts")
 
 # %% [markdown]
 # **Check it.** `python -m ci_lib verify` retrains three runs picked at random and compares them

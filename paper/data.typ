@@ -1,19 +1,19 @@
 // Everything that the manuscript knows about results comes through here, from generated/.
 
 #let read-table(name) = csv("generated/" + name + ".csv", row-type: dictionary)
-#let facts = read-table("facts").first()
+#let (facts, ..other-scales) = read-table("facts")  // the scale of the figures comes first
 #let reliable = read-table("reliable_facts").first()
 #let claims = read-table("claims")
 #let summary = read-table("summary")
 #let scales = summary.map(row => row.Scale).dedup()
 
-// A cell of the summary, at the scale of the figures.
-#let result(condition, holdout, column: "Holdout %") = summary.find(row => (
-  (row.Scale, row.Condition, row.Holdout) == (facts.scale, condition, holdout)
+// A cell of the summary, by default at the scale of the figures.
+#let result(condition, holdout, column: "Holdout %", scale: facts.scale) = summary.find(row => (
+  (row.Scale, row.Condition, row.Holdout) == (scale, condition, holdout)
 )).at(column)
 #let point(..arguments) = result(..arguments).split(" ").first()
-#let both(condition, column: "Holdout %") = [#point(condition, "A", column: column)% on A and
-  #point(condition, "B", column: column)% on B]
+#let both(condition, ..options) = [#point(condition, "A", ..options)% on A and
+  #point(condition, "B", ..options)% on B]
 
 #let claim(number, scale: facts.scale) = claims.filter(row => (row.Number, row.Scale) == (number, scale))
 #let ours(number) = claim(number).map(row => row.Ours + " on " + row.Holdout).join(" and ")
@@ -30,13 +30,23 @@
 )).join(", ", last: " and ")
 
 // The claims that got this verdict on at least one holdout, as a list in a sentence.
-#let listed(wanted) = {
-  let rows = claims.filter(row => (row.Scale, row.Verdict) == (facts.scale, wanted))
+#let listed(wanted, scale: facts.scale) = {
+  let rows = claims.filter(row => (row.Scale, row.Verdict) == (scale, wanted))
   rows.map(row => row.Number).dedup().map(number => {
     let found = rows.filter(row => row.Number == number)
     let text = found.first().Claim
     lower(text.first()) + text.slice(1) + " (" + found.map(row => row.Holdout).join(", ") + ")"
   }).join("; ")
+}
+
+// What another scale than that of the figures found.
+#let elsewhere = for other in other-scales {
+  let (scale, failed) = (other.scale, listed("not reproduced", scale: other.scale))
+  [At #other.evidence, mixed labels score #both("Mixed", scale: scale), and a probe on the one-hot
+    network #both("Standard probe", scale: scale), at a seen accuracy of
+    #both("Mixed", scale: scale, column: "Seen %") and of
+    #both("Standard probe", scale: scale, column: "Seen %"). #other.tally ]
+  if failed != none [Not reproduced there: #failed. ]
 }
 
 #let ruled(columns, header, cells, align: left) = table(

@@ -37,7 +37,7 @@
   trained with structured false copies, reaches #both("Expanded probe"), at a seen accuracy of
   #both("Expanded probe", column: "Seen %"). #facts.tally
   #if listed("not reproduced") != none [Not reproduced: #listed("not reproduced").]
-  We also test a cheaper recipe of our own.
+  #elsewhere We also test a cheaper recipe of our own.
 ]
 
 = Introduction
