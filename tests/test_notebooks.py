@@ -10,7 +10,7 @@ import papermill
 import psutil
 import pytest
 from jupyter_client.manager import start_new_kernel
-from support import ROOT, cli, numbers, wait_for
+from support import ROOT, cli, numbers, wait_for, write_folder
 
 import ci_lib as ci
 from ci_lib.report.execution import check_pair
@@ -70,6 +70,11 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     assert "smoke scale" in (work / "paper/generated/facts.csv").read_text()
     assert 'href="03_probe.html' in (work / "paper/html/02_mixed_training.html").read_text()
     assert (work / "paper/paper.pdf").read_bytes().startswith(b"%PDF")
+    write_folder(tmp_path / "pictures")
+    for command in ("fit pictures --size 16 --epochs 1 --out model", "predict model pictures"):
+        done = cli(*command.split(), cwd=tmp_path, env=environment)
+        assert done.returncode == 0, done.stderr
+    assert len(done.stdout.splitlines()) == 1 + 36
     assert files(site) == before
     assert resolve("smoke", out=work).out == work
 

@@ -72,6 +72,11 @@ def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path)
         return found | {"figures": sorted(path.name for path in folder.glob("figures/fig*"))}
 
     shutil.copy(ROOT / "README.md", tmp_path)
+    (tmp_path / "notebooks").mkdir()
+    for guide in ROOT.glob("notebooks/[a-z]*.ipynb"):  # they train live, and feed no table
+        notebook = nbformat.read(guide, 4)
+        notebook.cells = [c for c in notebook.cells if c.metadata.get("tags") == ["parameters"]]
+        nbformat.write(notebook, tmp_path / "notebooks" / guide.name)
     assert "<!-- headline -->" in (tmp_path / "README.md").read_text(encoding="utf-8")
     assert texts(reproduce(out=tmp_path)) == texts(ROOT)
 
