@@ -89,8 +89,11 @@ class Run:
         """A record scores every class, and needs a held-out one; `photos.fit` needs neither."""
         if not self.holdout:
             raise Problem("Hold out at least one class.")
-        counts = zip(self.data.names, self.data.counts(self.classes)["test"], strict=True)
-        if unscored := [name for name, count in counts if not count]:
+        counts = self.data.counts(self.classes)
+        if not any(counts["validation"]):
+            raise Problem("A recorded run needs validation images.")
+        tested = zip(self.data.names, counts["test"], strict=True)
+        if unscored := [name for name, count in tested if not count]:
             raise Problem(f"A recorded run needs test images of {some(unscored)}.")
 
     def __getstate__(self) -> dict[str, Any]:

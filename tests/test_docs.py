@@ -13,7 +13,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/own-images.md"])
 def test_the_examples_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    write_folder(tmp_path / "pictures", count=2)
+    write_folder(tmp_path / "pictures", count=3)
     write_folder(tmp_path / "new", count=1)
     (tmp_path / "examples.py").write_text("\n".join(blocks))
     assert blocks and subprocess.run([sys.executable, "examples.py"], cwd=tmp_path).returncode == 0

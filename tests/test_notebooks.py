@@ -79,9 +79,7 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     assert resolve("smoke", out=work).out == work
 
 
-def test_a_failed_notebook_fails_the_command_and_leaves_earlier_figures_whole(
-    tmp_path, smoke_folder
-):
+def test_a_failed_notebook_fails_the_command_and_leaves_earlier_figures_whole(tmp_path, folder):
     (tmp_path / "notebooks").mkdir()
     opening = (
         '# %% tags=["parameters"]\nscale = None\nseeds = None\nresults = None\nout = None\n# %%\n'
@@ -96,7 +94,7 @@ def test_a_failed_notebook_fails_the_command_and_leaves_earlier_figures_whole(
     (tmp_path / "figures").mkdir()
     (tmp_path / "figures/fig1.png").write_text(SMOKE)
     with pytest.raises(ci.Problem, match="02_mixed_training.ipynb failed with ZeroDivisionError"):
-        reproduce("smoke", out=tmp_path, results=smoke_folder)
+        reproduce("smoke", out=tmp_path, results=folder)
     assert files(tmp_path / "figures") == {tmp_path / "figures/fig1.png": SMOKE.encode()}
 
 
