@@ -3,16 +3,17 @@
 import re
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import jupytext
 import nbformat
 import papermill
+from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
 from nbconvert import HTMLExporter
 
 from ..errors import Problem
 
-WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
@@ -33,16 +34,24 @@ def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.
     """The executed notebook, without anything that belongs to this one execution."""
     quiet = ["--IPKernelApp.log_level=ERROR"]  # the kernel's own start-up notices, not a cell's
     try:
-        notebook: nbformat.NotebookNode = papermill.execute_notebook(
-            path, log, parameters, kernel_name="python3", progress_bar=False, extra_arguments=quiet
-        )
+        # nbclient would play the browser for Output widgets, and answer the kernel in mid-cell,
+        # which can leave it hanging. Without that, a widget's pictures become its cell's outputs.
+        with patch.object(NotebookClient, "on_comm_open_jupyter_widget", return_value=None):
+            notebook: nbformat.NotebookNode = papermill.execute_notebook(
+                path,
+                log,
+                parameters,
+                kernel_name="python3",
+                progress_bar=False,
+                extra_arguments=quiet,
+            )
     except papermill.PapermillExecutionError as error:
         raise Problem(f"{path.name} failed with {error.ename}: {error.evalue}\nSee {log}") from None
     except DeadKernelError:
         raise Problem(f"{path.name} was interrupted, or its kernel ran out of memory.") from None
     log.unlink()
     del notebook.metadata["papermill"]
-    widgets = notebook.metadata.pop("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
+    notebook.metadata.pop("widgets", None)  # they are dead without their kernel
     notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata["tags"]]
     for cell in notebook.cells:
         cell.metadata = {
@@ -51,21 +60,9 @@ def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.
             if value and name not in ("papermill", "execution")
         }
         if cell.cell_type == "code":
-            outputs = [each for output in cell.outputs for each in still(output, widgets)]
+            outputs = [each for each in cell.outputs if WIDGET_VIEW not in each.get("data", {})]
             cell.outputs = [output for output in outputs if not is_progress(output)]
     return notebook
-
-
-def still(output: nbformat.NotebookNode, widgets: dict[str, Any]) -> list[nbformat.NotebookNode]:
-    """A widget is dead without its kernel, so keep what it was showing in its place."""
-
-    def shown(model: str) -> list[nbformat.NotebookNode]:
-        state = widgets[model.removeprefix("IPY_MODEL_")]["state"]
-        inner = [each for child in state.get("children", []) for each in shown(child)]
-        return [*map(nbformat.from_dict, state.get("outputs", [])), *inner]
-
-    view = output.get("data", {}).get(WIDGET_VIEW)
-    return shown(view["model_id"]) if view else [output]
 
 
 def is_progress(output: nbformat.NotebookNode) -> bool:
