@@ -13,7 +13,7 @@ import typst
 from ..errors import Problem
 from ..paths import PROJECT
 from ..store import write_atomically, writing_to
-from ..sweeps import sweep
+from ..sweeps import distinct, sweep
 from .execution import check_pair, render, run_notebook
 from .parameters import resolve
 
@@ -37,7 +37,7 @@ def reproduce(
         raise Problem("--fresh makes its own folder of records, so it takes no --results.")
     parameters = resolve(scale, seeds, results, out)
     out, results = parameters.out, parameters.results
-    runs = parameters.runs(all_scales=True) + parameters.beyond()
+    runs = distinct(parameters.runs(all_scales=True) + parameters.beyond())
     notebooks = lay_out_sources(out)
     if fresh:
         with writing_to(out / "results"):
