@@ -1,12 +1,14 @@
 """The paper's CNN, and the linear classifier that sits on it or on any other backbone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 # From the image size to a module that maps (B, 3, size, size) in [0, 1] to (B, D).
 Backbone = Callable[[int], nn.Module]
+# From D and the K class names to a module that maps (B, D) to (B, K).
+Classifier = Callable[[int, Sequence[str]], nn.Module]
 
 
 def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int = 64) -> nn.Module:
@@ -28,13 +30,18 @@ def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int
     )  # fmt: skip
 
 
+def linear(width: int, names: Sequence[str]) -> nn.Module:
+    """The paper's classifier, which knows nothing of the names but their number."""
+    return nn.Linear(width, len(names))
+
+
 def fade(pixels: Tensor, saturation: float) -> Tensor:
     """Not in the paper: keep this share of each pixel's difference from grey.
 
     The map is linear and invertible, so the first convolution could undo it, and the network can
     compute all that it could before. But seeing colour now takes larger weights than brightness.
     """
-    mixing = (saturation * torch.eye(3) + (1 - saturation) / 3).to(pixels)
+    mixing = (saturation * torch.eye(3, device=pixels.device) + (1 - saturation) / 3).to(pixels)
     return (pixels.permute(0, 2, 3, 1) @ mixing).permute(0, 3, 1, 2)
 
 
@@ -52,21 +59,31 @@ class Network(nn.Module):
         classes: int,
         precision: str = "float32",
         saturation: float = 1,
+        classifier: Callable[[int, int], nn.Module] = nn.Linear,
     ):
         super().__init__()
         self.backbone, self.precision, self.saturation = backbone(size), precision, saturation
         with torch.no_grad():
             width = self.backbone.eval()(torch.zeros(1, 3, size, size)).shape[1]
-        self.classifier = nn.Linear(width, classes)
+        self.classifier = classifier(width, classes)
         self.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def weights(self) -> dict[str, Tensor]:
+        """The state, as safetensors can store it."""
+        return {name: each.cpu().contiguous() for name, each in self.state_dict().items()}
+
     def pixels(self, images: Tensor) -> Tensor:
-        pixels = images.to(self.classifier.weight) / 255
+        pixels = images.to(next(self.parameters())) / 255
         return pixels if self.saturation == 1 else fade(pixels, self.saturation)
 
     def autocast(self) -> torch.autocast:
-        device = self.classifier.weight.device.type
-        return torch.autocast(device, torch.bfloat16, enabled=self.precision == "bfloat16")
+        return torch.autocast(
+            self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"
+        )
 
     def embed(self, images: Tensor) -> Tensor:
         pixels = self.pixels(images)

@@ -68,8 +68,8 @@ def execute(
             len(run.data.names),
             hardware.precision,
             run.method.saturation,
-        )
-        network.to(hardware.device)
+            lambda width, _: run.method.classifier(width, run.data.names),
+        ).to(hardware.device)
         train_start = time.perf_counter()
         if earlier:
             before, checkpoint = earlier
@@ -77,8 +77,7 @@ def execute(
             history = History(before.loss, before.lr, before.best_epoch, before.train_images)
         else:
             history = train_backbone(run, network, data, on_epoch)
-            state = {name: each.cpu().contiguous() for name, each in network.state_dict().items()}
-            checkpoint = safetensors.torch.save(state)
+            checkpoint = safetensors.torch.save(network.weights())
         train_seconds = time.perf_counter() - train_start
 
         embedded = {}
@@ -132,7 +131,7 @@ def execute(
 
 def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:
     targets, order, optimiser = run.targets(), stream(run.seed, "order"), run.method.optimiser
-    model, inputs = fastest(network, data.train.images.to(network.classifier.weight.device))
+    model, inputs = fastest(network, data.train.images.to(network.device))
     return train(model, inputs, targets, optimiser, run.epochs, order, run.batch, on_epoch)
 
 

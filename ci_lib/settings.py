@@ -13,7 +13,7 @@ from .distortions import Distortion, Targets, additive, expanded, mixed, one_hot
 from .errors import Problem, check_choice, check_number, check_whole, some
 from .heads import Head, own, probe, word_ridge
 from .keys import describe, key
-from .model import Backbone, cnn
+from .model import Backbone, Classifier, cnn, linear
 from .names import Classes, hold_out
 from .shapes import Shapes
 from .streams import stream
@@ -38,6 +38,7 @@ class Method:
     heads: tuple[Head, ...] = field(default=HEADS, compare=False)
     length: int = field(default=1, compare=False)  # `plan` multiplies a scale's epochs by this
     saturation: float = 1  # below 1, the network sees every image faded towards grey
+    classifier: Classifier = linear  # trained with the backbone
 
     def __post_init__(self) -> None:
         check_number("saturation", self.saturation, 0, 1)
@@ -166,14 +167,18 @@ def plan(
     methods: Sequence[str | Method] = tuple(METHODS),
     holdouts: Sequence[str | Sequence[str]] = tuple(HOLDOUTS),
     epochs: int | None = None,
+    backbone: Backbone = cnn,
+    data: Source | None = None,
+    study: str = "custom",
 ) -> list[Run]:
     """Seeds 0 to n - 1 of each method on each holdout. `seeds` is n, or n for each method.
 
-    On the paper's holdouts and epochs, its methods are the study "reproduction" and ours are the
-    study "reliable". Anything else is "custom".
+    With the paper's holdouts, epochs, backbone and data, its methods are the study "reproduction"
+    and ours are the study "reliable". Anything else is labelled `study`.
     """
     check_choice("scale", scale, SCALES)
     size, runs = SCALES[scale], []
+    data = data or size.data
     for choice in [methods] if isinstance(methods, str | Method) else methods:
         if not isinstance(choice, Method):
             check_choice("method", choice, NAMED_METHODS)
@@ -183,16 +188,16 @@ def plan(
         check_whole("seeds", count, 1, MAX_SEEDS)
         usual = size.epochs * method.length
         unchanged = method is NAMED_METHODS.get(method.name) and epochs in (None, usual)
-        study = "reproduction" if method.name in METHODS else "reliable"
+        unchanged &= (backbone, data) == (cnn, size.data)
+        own_study = "reproduction" if method.name in METHODS else "reliable"
         fit = partial(probe, epochs=size.probe_epochs)
         heads = tuple(replace(h, fit=fit) if h.fit is probe else h for h in method.heads)
         for holdout in [holdouts] if isinstance(holdouts, str) else holdouts:
             length = usual if epochs is None else epochs
-            first = Run(
-                size.data, holdout_classes(holdout), replace(method, heads=heads), length, 0
-            )
+            fitted = replace(method, heads=heads)
+            first = Run(data, holdout_classes(holdout), fitted, length, 0, backbone)
             shipped = unchanged and first.holdout_name in HOLDOUTS
-            first = replace(first, scale=scale, study=study if shipped else "custom")
+            first = replace(first, scale=scale, study=own_study if shipped else study)
             in_figure_8 = (method.name, first.holdout_name) in (
                 ("standard", "B"),
                 ("expanded", "B"),

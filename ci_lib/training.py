@@ -11,6 +11,7 @@ from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from .distortions import Targets
 from .errors import Problem, check_number
+from .replay import Step, replayable, replayed
 
 # From parameters and the total number of steps to an optimiser and its schedule. A plateau
 # schedule is stepped with each epoch's training loss; any other is stepped after each batch.
@@ -82,21 +83,31 @@ def train(
     inputs, rows, labels = (each.to(device) for each in (inputs, targets.rows, targets.labels))
     steps = len(rows) // batch + (len(rows) % batch > 1)
     optimizer, schedule = optimiser(model.parameters(), epochs * steps)
+    table, total = targets.at(0).to(device, copy=True), torch.zeros((), device=device)
+
+    def learn(chosen: Tensor) -> None:
+        loss = soft_cross_entropy(model(inputs[rows[chosen]]), table[labels[chosen]])
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        total.add_(loss.detach(), alpha=len(chosen))
+
+    step: Step = learn
+    if device.type == "cuda" and replayable(model, optimizer, schedule):
+        step = replayed(learn, optimizer)
     losses: list[float] = []
     rates, images, best = [], 0, {}
     for epoch in range(epochs):
         model.train()
-        table = (targets.table(epoch) if callable(targets.table) else targets.table).to(device)
+        if epoch:
+            table.copy_(targets.at(epoch))
         rates.append(float(optimizer.param_groups[0]["lr"]))
-        total, shown = torch.zeros((), device=device), 0
+        total.zero_()
+        shown = 0
         for chosen in batches(len(rows), batch, rng, device):
-            loss = soft_cross_entropy(model(inputs[rows[chosen]]), table[labels[chosen]])
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+            step(chosen)
             if not isinstance(schedule, ReduceLROnPlateau):
                 schedule.step()
-            total.add_(loss.detach(), alpha=len(chosen))
             shown += len(chosen)
         mean = total.item() / shown
         if not math.isfinite(mean):

@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 import ci_lib as ci
 
+os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # most tests need exactly repeatable numbers
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)

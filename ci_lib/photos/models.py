@@ -107,9 +107,8 @@ class Model:
         return pd.DataFrame(rows)
 
     def to_bytes(self) -> bytes:
-        state = {name: each.cpu().contiguous() for name, each in self.network.state_dict().items()}
         description = json.dumps(asdict(self.description))
-        return safetensors.torch.save(state, {"ci_lib": description})
+        return safetensors.torch.save(self.network.weights(), {"ci_lib": description})
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
