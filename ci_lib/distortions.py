@@ -19,9 +19,6 @@ class Targets:
     labels: Tensor  # (R,)
     table: Tensor | Callable[[int], Tensor]  # (K, K), or a function from the epoch to it
 
-    def at(self, epoch: int) -> Tensor:
-        return self.table(epoch) if callable(self.table) else self.table
-
 
 Distortion = Callable[[Tensor, Classes, np.random.Generator], Targets]
 

@@ -16,7 +16,10 @@ MANIFEST = SHIPPED_RESULTS / "manifest.json"
 
 
 def reported_seeds() -> dict[str, dict[str, dict[str, int]]]:
-    """study -> scale -> method -> n, where seeds 0 to n - 1 are shipped and reported."""
+    """study -> scale -> method -> n, where seeds 0 to n - 1 are shipped and reported.
+
+    The method "*" stands for all that are not named.
+    """
     manifest: dict[str, dict[str, dict[str, int]]] = json.loads(MANIFEST.read_bytes())
     return manifest
 
@@ -36,12 +39,13 @@ def load_results(path: str | Path | None = None) -> pd.DataFrame:
     """A row per run, head and held-out class: of a folder, or of the reported shipped runs."""
     if path is not None:
         return tidy(read_folder(Path(path).expanduser()))
-    seeds = reported_seeds()
-    return tidy(
-        record
-        for record in read_folder(SHIPPED_RESULTS)
-        if record.seed < seeds.get(record.study, {}).get(record.scale, {}).get(record.method, 0)
-    )
+    manifest = reported_seeds()
+
+    def reported(record: Record) -> bool:
+        seeds = manifest.get(record.study, {}).get(record.scale, {})
+        return record.seed < seeds.get(record.method, seeds.get("*", 0))
+
+    return tidy(filter(reported, read_folder(SHIPPED_RESULTS)))
 
 
 def tidy(records: Iterable[Record]) -> pd.DataFrame:

@@ -77,13 +77,15 @@ def train(
 ) -> History:
     """Train `model` in place, and leave it as it was after the epoch of lowest training loss.
 
-    Everything stays on the model's device, and the host waits for it only once an epoch.
+    If the targets change, only the epochs with the last ones compete. Everything stays on the
+    model's device, and the host waits for it only once an epoch.
     """
     device = next(model.parameters()).device
     inputs, rows, labels = (each.to(device) for each in (inputs, targets.rows, targets.labels))
     steps = len(rows) // batch + (len(rows) % batch > 1)
     optimizer, schedule = optimiser(model.parameters(), epochs * steps)
-    table, total = targets.at(0).to(device, copy=True), torch.zeros((), device=device)
+    first = targets.table(0) if callable(targets.table) else targets.table
+    table, total = first.to(device, copy=True), torch.zeros((), device=device)
 
     def learn(chosen: Tensor) -> None:
         loss = soft_cross_entropy(model(inputs[rows[chosen]]), table[labels[chosen]])
@@ -96,11 +98,16 @@ def train(
     if device.type == "cuda" and replayable(model, optimizer, schedule):
         step = replayed(learn, optimizer)
     losses: list[float] = []
-    rates, images, best = [], 0, {}
+    rates, images, lowest, best_epoch, best = [], 0, math.inf, 0, {}
     for epoch in range(epochs):
         model.train()
-        if epoch:
-            table.copy_(targets.at(epoch))
+        if epoch and callable(targets.table):
+            new = targets.table(epoch).to(table)
+            if not new.equal(table):  # losses under other targets say nothing about these
+                table.copy_(new)
+                lowest = math.inf
+                if isinstance(schedule, ReduceLROnPlateau):
+                    schedule.best = lowest
         rates.append(float(optimizer.param_groups[0]["lr"]))
         total.zero_()
         shown = 0
@@ -117,14 +124,15 @@ def train(
             )
         if isinstance(schedule, ReduceLROnPlateau):
             schedule.step(mean)
-        if mean < min(losses, default=math.inf):
+        if mean < lowest:
+            lowest, best_epoch = mean, epoch
             best = {name: value.clone() for name, value in model.state_dict().items()}
         losses.append(mean)
         images += shown
         if on_epoch:
             on_epoch(mean)
     model.load_state_dict(best)
-    return History(losses, rates, losses.index(min(losses)), images)
+    return History(losses, rates, best_epoch, images)
 
 
 def refresh_batch_norm(

@@ -35,12 +35,18 @@ results = None  # a folder of records to use in place of the shipped ones
 out = None  # the folder that receives figures/ and paper/
 
 # %%
+from dataclasses import replace
+from itertools import combinations
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import torch
+from torch import nn
 
 import ci_lib as ci
 from ci_lib import distortions, heads, model, stats, training
+from ci_lib.names import word_table
 from ci_lib.report import charts, tables
 from ci_lib.report.notebook import open_notebook, say, show_source
 
@@ -191,3 +197,25 @@ nb.save_text(
 # **Try it.** `ci.tidy(ci.sweep(ci.plan("small", 1, "reliable", ["red-circle+red-triangle"])))`
 # takes half a minute. Then use the recipe on [your own images](own_images.ipynb), or
 # [play with it](playground.ipynb).
+
+
+# %%
+def word_sums(width, names):
+    """A score for each word. A class scores the sum over its words."""
+    table = torch.tensor(word_table(names)).float()
+    add = nn.Linear(table.shape[1], len(names), bias=False)
+    add.weight = nn.Parameter(table, requires_grad=False)
+    return nn.Sequential(nn.Linear(width, table.shape[1]), add)
+
+
+visprod = ci.Method("VisProd", classifier=word_sums, heads=(ci.Head("own", heads.own),))
+variants = [
+    "reliable",
+    replace(ci.RELIABLE, name="one-hot targets", distortion=distortions.one_hot),
+    replace(ci.RELIABLE, name="paper's optimiser", optimiser=training.adam),
+    "unfaded",
+    visprod,
+    replace(visprod, name="VisProd, helped", optimiser=training.one_cycle, saturation=0.05),
+]
+HARD = "blue-circle+blue-rectangle"
+parts = nb.beyond(*variants, holdouts=["B", HARD], study="ingredients")

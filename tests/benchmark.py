@@ -2,6 +2,7 @@
 
 training   a plain PyTorch baseline, the sweep and the matrix-product limit, in alternating rounds
 tricks     what is lost without each speed trick
+card       on CUDA: the baseline against our loop, with and without replaying its steps
 rest       everything else, at its usual size and at ten times that
 photos     reading and fitting large folders of images
 precision  bfloat16 against float32 on paired seeds, from the shipped records
@@ -146,6 +147,26 @@ def tricks():
         print(f"without {name:20} {1000 * each:5.1f} ms a step  {each / times[0] - 1:+.0%}")
 
 
+def card_speed(replay):
+    network = Network(cnn, 64, 12, HERE.precision).cuda()
+    if not replay:  # a hook is Python, so it turns replaying off
+        network.register_forward_pre_hook(lambda *_: None)
+    images, rows, ends = ci.Shapes().draw("red-circle", 1280), torch.arange(1280), []
+    targets, rng = ci.Targets(rows, rows % 12, torch.eye(12)), np.random.default_rng(0)
+    with hardware.tuned(1):
+        train(
+            network, images, targets, adam, 6, rng, 32, lambda _: ends.append(time.perf_counter())
+        )
+    return 1280 / median(np.diff(ends))
+
+
+def card():
+    speeds = np.array([[baseline(), card_speed(False), card_speed(True)] for _ in range(3)])
+    names = "baseline", "our loop", "our loop, replayed"
+    for name, speed, ratio in zip(names, speeds.T, (speeds / speeds[:, :1]).T, strict=True):
+        print(f"{name:32} {median(speed):6.0f} images/s  {median(ratio):.1f}x", ratio.round(1))
+
+
 def rest():
     torch.set_num_threads(1)
     (run,) = ci.plan("small", 1, "expanded", "B")
@@ -227,7 +248,7 @@ def precision():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (training, tricks, rest, photos, precision)}
+    parts = {part.__name__: part for part in (training, tricks, card, rest, photos, precision)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

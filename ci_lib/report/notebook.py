@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ..errors import Problem, check_choice
 from ..records import Record
 from ..results import tidy
-from ..settings import METHODS, SCALES
+from ..settings import METHODS, SCALES, Method, Scale
 from ..store import open_store, write_atomically
 from ..sweeps import sweep
 from .parameters import SMOKE, Parameters, resolve
@@ -40,9 +40,14 @@ class Notebook:
         """`records` as a tidy table."""
         return tidy(self.records(*methods, all_scales=all_scales))
 
-    def beyond(self, *methods: str) -> pd.DataFrame:
-        """Like `results`, on the seeds and at the scale of the studies that go past the paper."""
-        return tidy(sweep(self.parameters.beyond(methods), self.parameters.results))
+    @property
+    def study_scale(self) -> Scale:
+        """The data and epochs of the studies that go past the paper."""
+        return SCALES[self.parameters.study_scale]
+
+    def beyond(self, *methods: str | Method, **options: Any) -> pd.DataFrame:
+        """Like `results`, for such a study. `options` go to `plan`."""
+        return tidy(sweep(self.parameters.beyond(methods, **options), self.parameters.results))
 
     def embeddings(self, record: Record) -> tuple[NDArray[Any], NDArray[Any]]:
         """(N, D) embeddings of a run's validation and held-out images, and their (N,) labels."""

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..errors import Problem, check_choice, check_whole
 from ..paths import PROJECT, workspace
 from ..results import reported_seeds
-from ..settings import MAX_SEEDS, METHODS, NAMED_METHODS, SCALES, Run, plan
+from ..settings import MAX_SEEDS, METHODS, NAMED_METHODS, SCALES, Method, Run, plan
 from ..stats import VERDICT_SEEDS
 
 SMOKE = "SMOKE TEST, NOT A RESULT"  # on such a figure, and in its file's metadata
@@ -36,12 +37,23 @@ class Parameters:
             for run in plan(scale, seeds, [method for method in methods if method in seeds])
         ]
 
-    def beyond(self, methods: Sequence[str] = tuple(NAMED_METHODS)) -> list[Run]:
-        """Paired runs for what goes past the paper. That is shown at small scale, or at smoke."""
-        shipped = reported_seeds()["reliable"]["small"]["reliable"]
-        if self.scale == "paper":
-            return plan("small", min(self.asked or shipped, shipped), methods)
-        return plan(self.scale, self.asked or shipped, methods)
+    @property
+    def study_scale(self) -> str:
+        """Of the studies that go past the paper."""
+        return "smoke" if self.scale == "smoke" else "small"
+
+    def beyond(
+        self,
+        methods: Sequence[str | Method] = tuple(NAMED_METHODS),
+        study: str = "reliable",
+        seeds: int | None = None,
+        **options: Any,
+    ) -> list[Run]:
+        """Paired runs of one such study. `options` go to `plan`."""
+        shipped = max(reported_seeds().get(study, {}).get("small", {}).values(), default=1)
+        count = self.asked or shipped
+        count = min(count, shipped) if self.scale == "paper" else count
+        return plan(self.study_scale, seeds or count, methods, study=study, **options)
 
 
 def default_scale(shipped: dict[str, dict[str, int]]) -> str:

@@ -1,0 +1,209 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 9. The paper's limits and next steps
+#
+# **Does the effect survive more classes, other networks and other similarities?** The paper lists
+# what it did not test, and what might strengthen the effect. Each gets one compact experiment here.
+# With so few seeds these are leads, not verdicts, and nothing was tuned for any of them.
+
+# %%
+# Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
+import importlib.util
+import subprocess
+import sys
+
+REPOSITORY = ""  # written by `python -m ci_lib badges`
+if not importlib.util.find_spec("ci_lib"):
+    assert REPOSITORY, "Set REPOSITORY to the project's git address, or install it: see the README."
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", f"git+{REPOSITORY}"], check=True)
+    importlib.invalidate_caches()
+
+# %% tags=["parameters"]
+scale = None  # "smoke", "small" or "paper"; None takes what is shipped
+seeds = None  # how many; runs that have no record are trained
+results = None  # a folder of records to use in place of the shipped ones
+out = None  # the folder that receives figures/ and paper/
+
+# %%
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+import ci_lib as ci
+from ci_lib import heads, stats, training
+from ci_lib.distortions import expanded, mixed, one_hot
+from ci_lib.model import cnn
+from ci_lib.report import charts, tables
+from ci_lib.report.notebook import open_notebook, say
+
+nb = open_notebook("09_limits", scale=scale, seeds=seeds, results=results, out=out)
+train = partial(nb.beyond, study="limits", holdouts="B")
+papers = train("standard", "mixed", "expanded", "reliable")
+
+
+def variant(method, change, **changes):
+    """A method with a change. It keeps its first two heads, unless it is given others."""
+    method = ci.RELIABLE if method == "reliable" else ci.METHODS[method]
+    name = f"{method.name}, {change}"
+    return replace(method, name=name, **{"heads": method.heads[:2]} | changes)
+
+
+# %% [markdown]
+# ## More classes, with more of them held out
+#
+# Four colours, three fills and four shapes give 48 classes with three-word names. We number the
+# words of each factor, and hold out the classes whose numbers add up to certain remainders, so that
+# every word stays in training. A class has half the usual images.
+
+# %%
+factors = (
+    ["red", "blue", "green", "yellow"],
+    ["solid", "hollow", "striped"],
+    ["circle", "rectangle", "triangle", "cross"],
+)
+usual = nb.study_scale.data
+halved = {split: getattr(usual, split) // 2 for split in ("train", "validation", "test_seen")}
+grid = replace(usual, names=ci.grid(*factors), **halved, test_holdout=halved["test_seen"])
+remainders = [sum(places) % 4 for places in product(*(range(len(each)) for each in factors))]
+shares = [np.compress(np.less(remainders, n), grid.names).tolist() for n in (1, 2, 3)]
+methods = [variant(method, "48 classes") for method in ("standard", "mixed", "reliable")]
+many = train(*methods, data=grid, holdouts=shares)
+
+# %% [markdown]
+# ## Other backbones
+#
+# A backbone is a function from the image size to a module. These three are defined here, and go
+# through the same sweep and workers as the paper's CNN. From here on, the holdout is B.
+
+
+# %%
+class Residual(nn.Sequential):
+    def forward(self, x):
+        return (x + super().forward(x)).relu()
+
+
+def resnet(size):
+    def layer(inputs, outputs, stride=1):
+        return nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs)
+
+    def stage(inputs, width):
+        block = Residual(*layer(width, width), nn.ReLU(), *layer(width, width))
+        return *layer(inputs, width, stride=2), nn.ReLU(), block
+
+    return nn.Sequential(*stage(3, 32), *stage(32, 64), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+
+class ViT(nn.Module):
+    def __init__(self, size):
+        super().__init__()
+        self.patches = nn.Conv2d(3, 64, size // 8, stride=size // 8)
+        self.places = nn.Parameter(0.02 * torch.randn(64, 64))
+        layer = partial(
+            nn.TransformerEncoderLayer, 64, 2, 128, 0, batch_first=True, norm_first=True
+        )
+        self.layers = nn.Sequential(layer(), layer(), layer(), nn.LayerNorm(64))
+
+    def forward(self, pixels):
+        return self.layers(self.patches(pixels).flatten(2).mT + self.places).mean(dim=1)
+
+
+backbones = {"wide CNN": partial(cnn, channels=(64, 128, 128)), "ResNet": resnet, "ViT": ViT}
+others = pd.concat(
+    train(variant("mixed", name), variant("reliable", name), backbone=backbone)
+    for name, backbone in backbones.items()
+)
+
+# %% [markdown]
+# ## A deeper head, and a second round
+#
+# The paper wonders whether a deeper classifier could make up for a poor embedding. We give a hidden
+# layer to the classifier of the mixed method, and to the probe of the one-hot network.
+#
+# It also proposes that one round of induction should feed the next. So we freeze the expanded
+# network, train two more layers on its embedding with new false copies, and probe those. The control
+# trains the same layers on true labels.
+
+
+# %%
+def deep(width, names):
+    return nn.Sequential(nn.Linear(width, 256), nn.ReLU(), nn.Linear(256, len(names)))
+
+
+def trained(layers, frozen, distortion, epochs):
+    rng = np.random.default_rng(frozen.seed)
+    targets = distortion(frozen.labels, frozen.classes, rng)
+    training.train(layers, frozen.embeddings, targets, training.adam, epochs, rng)
+    return layers.requires_grad_(False)
+
+
+def deep_probe(frozen, epochs):
+    return trained(deep(frozen.embeddings.shape[1], frozen.classes.names), frozen, mixed, epochs)
+
+
+def second_round(frozen, distortion, epochs):
+    layers = nn.Sequential(
+        nn.Linear(frozen.embeddings.shape[1], 256), nn.ReLU(), nn.Linear(256, 64)
+    )
+    classifier = nn.Linear(64, len(frozen.classes.names))
+    trained(nn.Sequential(layers, classifier), frozen, distortion, epochs)
+    probe = heads.probe(replace(frozen, embeddings=layers(frozen.embeddings)), epochs)
+    return nn.Sequential(layers, probe)
+
+
+def head(name, fit, **settings):
+    return ci.Head(name, partial(fit, epochs=nb.study_scale.probe_epochs, **settings))
+
+
+rounds = (
+    head("second round", second_round, distortion=expanded),
+    head("second round, true labels", second_round, distortion=one_hot),
+)
+deeper = train(
+    variant("mixed", "deep", classifier=deep),
+    variant("standard", "deep", heads=(head("deep probe", deep_probe),)),
+    variant("expanded", "twice", heads=rounds),
+)
+
+# %% [markdown]
+# ## Distortion that changes, and names without delimiters
+#
+# The paper suggests stages, as in a child's development. We switch between one-hot and mixed targets
+# half-way, in either order. The checkpoint comes from the second stage.
+#
+# Eq. 1 needs hyphens to find the words. A similarity on runs of three letters does not: here it is
+# given `redcircle`.
+
+
+# %%
+def staged(labels, classes, rng, stages, switch):
+    first, second = (stage(labels, classes, rng) for stage in stages)
+    return replace(first, table=lambda epoch: first.table if epoch < switch else second.table)
+
+
+def trigrams(a, b):
+    a, b = (name.replace("-", "") for name in (a, b))
+    a, b = ({name[i : i + 3] for i in range(len(name) - 2)} for name in (a, b))
+    return len(a & b) / len(a | b)
+
+
+half_way = partial(staged, switch=nb.study_scale.epochs // 2)
+changed = train(
+    variant("mixed", "late", distortion=partial(half_way, stages=(one_hot, mixed))),
+    variant("mixed", "early", distortion=partial(half_way, stages=(mixed, one_hot))),
+    variant("mixed", "trigrams", distortion=partial(mixed, similarity=trigrams)),
+)
