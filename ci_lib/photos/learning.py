@@ -20,6 +20,7 @@ from ..settings import METHODS, RELIABLE, UNFADED, Method, Run
 from ..streams import stream, torch_stream
 from ..training import one_cycle, refresh_batch_norm
 from .last_layer import as_layer, balanced, calibrate, evened, right_among_seen
+from .light import with_validation_relit
 from .models import Description, embed_files
 from .source import Photos
 
@@ -111,7 +112,7 @@ class Learner:
             train_backbone(run, network, data, lambda loss: bar.update())
             network.precision = "float32"  # from here on, what any machine computes from the file
             refresh_batch_norm(network, data.train.images, stream(seed, "refresh"))
-        return network, embed_splits(network, data)
+        return network, embed_splits(network, with_validation_relit(data))
 
     def learn(self, method: Method, heads: list[Fit]) -> Learnt:
         """The method's backbone with the head that does best on validation, calibrated."""

@@ -4,7 +4,7 @@ import inspect
 import io
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,14 @@ class Notebook:
 
     def beyond(self, *methods: str | Method, **options: Any) -> pd.DataFrame:
         """Like `results`, for such a study. `options` go to `plan`."""
-        return tidy(sweep(self.parameters.beyond(methods, **options), self.parameters.results))
+        workers = 1 if self.parameters.scale == "smoke" else None  # starting more takes longer
+        runs = self.parameters.beyond(methods, **options)
+        return tidy(sweep(runs, self.parameters.results, workers))
+
+    def on_shipped_records(self) -> "Notebook":
+        """With the same folder for outputs, but whatever the parameters, it trains nothing."""
+        shipped = replace(resolve(), out=self.parameters.out, asked=None)
+        return replace(self, parameters=shipped)
 
     def embeddings(self, record: Record) -> tuple[NDArray[Any], NDArray[Any]]:
         """(N, D) embeddings of a run's validation and held-out images, and their (N,) labels."""

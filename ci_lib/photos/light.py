@@ -1,0 +1,26 @@
+"""Validation images under other light.
+
+They come from the same shoot as the training images, so as they are they make a model look surer
+than it will be on the next shoot. A calibration then gives unseen classes too much.
+"""
+
+from dataclasses import replace
+
+import torch
+
+from ..data import Dataset
+from ..streams import stream
+
+EXPOSURE, TINT, SATURATION = 0.1, 0.1, 0.3  # the largest changes, as natural logarithms
+
+
+def with_validation_relit(data: Dataset) -> Dataset:
+    """Each validation image once, at a random but fixed exposure, tint and saturation."""
+    rng, images = stream(0, "light"), data.validation.images.clone()
+    for batch in images.split(256):
+        draws = torch.from_numpy(rng.uniform(-1, 1, (len(batch), 5, 1, 1))).float()
+        exposure, tint, saturation = draws.split([1, 3, 1], dim=1)
+        grey = batch.float().mean(dim=1, keepdim=True)
+        coloured = grey + (SATURATION * saturation).exp() * (batch - grey)
+        batch[:] = (coloured * (EXPOSURE * exposure + TINT * tint).exp()).round().clamp(0, 255)
+    return replace(data, validation=replace(data.validation, images=images))
