@@ -49,7 +49,8 @@ def sweep(
     store, hardware = open_store(results), Hardware(device, precision)
     if workers is not None:
         check_whole("workers", workers, 1, 1_024)
-    missing = [run for run in distinct(runs) if not finished(run, store)]
+    wanted = distinct(runs)
+    missing = [run for run in wanted if not finished(run, store)]
     for run in missing:
         run.check_scorable()
     if missing:
@@ -62,7 +63,7 @@ def sweep(
         else:
             workers = min(workers or worker_count(missing, hardware), len(missing))
             pool = local_pool(workers)
-            notice = announce(missing, costs, len(runs), workers, hardware)
+            notice = announce(missing, costs, len(wanted), workers, hardware)
         with pool as arguments:
             print(notice, file=sys.stderr)
             with progress_bar(missing, costs) as counters:

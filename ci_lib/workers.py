@@ -20,14 +20,13 @@ WORKER_BYTES = 700 * 2**20  # PyTorch and one run's activations, before its imag
 
 
 def worker_count(runs: Sequence[Run], hardware: Hardware) -> int:
-    """One a core, as far as memory allows. A GPU gets one."""
-    if hardware.resolve().device != "cpu":
-        return 1
+    """One a core, as far as memory allows. On CUDA, three keep the card busy between runs."""
+    most = {"cpu": cores(), "cuda": min(3, cores()), "mps": 1}[hardware.resolve().device]
     pixels = max(
         sum(map(sum, run.data.counts(run.classes).values())) * 3 * run.data.size**2 for run in runs
     )
     # Making a split holds its images twice for a moment.
-    return max(1, min(cores(), len(runs), free_memory() // (WORKER_BYTES + 2 * pixels)))
+    return max(1, min(most, len(runs), free_memory() // (WORKER_BYTES + 2 * pixels)))
 
 
 def follow_parent(parent: int, sweep: str) -> None:

@@ -43,6 +43,7 @@ results = None  # a folder of records to use in place of the shipped ones
 out = None  # the folder that receives figures/ and paper/
 
 # %%
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -55,7 +56,8 @@ from ci_lib.report import tables
 from ci_lib.report.notebook import open_notebook, say
 
 nb = open_notebook("06_claims", scale=scale, seeds=seeds, results=results, out=out)
-runs = nb.results(all_scales=True)
+records = nb.records(all_scales=True)
+runs = ci.tidy(records)
 
 # %% [markdown]
 # ## The claims, as code
@@ -212,6 +214,7 @@ summary
 small, paper = ci.SCALES["small"], ci.SCALES["paper"]
 settings = describe(ci.plan("paper", 1, ["expanded"])[0])
 data, adam, longer = paper.data, settings["method"]["optimiser"], ci.METHODS["expanded"].length
+devices = Counter(record.provenance.device.upper() for record in records)
 choices = {
     "Images": f"A seen class has {data.train} for training, {data.validation} for validation and "
     f"{data.test_seen} for scoring; a held-out class has {data.test_holdout}. One data set serves "
@@ -233,6 +236,7 @@ choices = {
     "scoring. Records keep the scores without this too.",
     "Deviation: precision": f"The backbone computes in {' or '.join(sorted(set(runs.precision)))}; "
     "weights and loss are float32.",
+    "Hardware": f"Runs by device: {', '.join(f'{n} on {on}' for on, n in devices.items())}.",
     "Deviation: small scale": f"{small.data.size} pixels and {small.epochs} epochs "
     f"({small.epochs * longer} with false copies), where paper scale has {data.size} and "
     f"{paper.epochs} ({paper.epochs * longer}).",

@@ -47,11 +47,10 @@ from torch import nn
 import ci_lib as ci
 from ci_lib import distortions, heads, model, stats, training
 from ci_lib.names import word_table
-from ci_lib.report import charts, tables
-from ci_lib.report.notebook import open_notebook, say, show_source
+from ci_lib.report import charts, contrasts, tables
+from ci_lib.report.notebook import open_notebook, show_source
 
 nb = open_notebook("07_reliable", scale=scale, seeds=seeds, results=results, out=out)
-runs = nb.beyond(*ci.METHODS, "reliable", "unfaded")
 
 # %% [markdown]
 # ## Four changes
@@ -95,108 +94,16 @@ show_source(model.fade)
 show_source(heads.word_ridge)
 
 # %% [markdown]
-# ## Results
+# ## On the paper's holdouts
 #
-# **A and B are development holdouts**, and may flatter the recipe. We tried 13 variants on them,
-# with a seed that is not used below, and fixed a first recipe: `unfaded`, which lacks the faded
-# colour. It fell short on B. We then developed fading on B, on blue-circle with blue-rectangle, and
-# on smaller grids of circles, crosses and triangles.
+# **A and B are development holdouts**, and may flatter the recipe. We tried variants on them, with
+# a seed that is not used below, and fixed a first recipe: `unfaded`, which lacks the faded colour.
+# It fell short on B. We then developed fading on B, on blue-circle with blue-rectangle, and on
+# smaller grids of circles, crosses and triangles.
 #
-# Every condition gets the same calibration and the same seeds. Values are percentages, with 95%
-# intervals over seeds.
-
-# %%
-ours = {
-    "Unfaded": {"method": "unfaded", "head": "own"},
-    "Reliable": {"method": "reliable", "head": "own"},
-    "Reliable, trained layer": {"method": "reliable", "head": "classifier"},
-    "Reliable, paper's probe": {"method": "reliable", "head": "probe"},
-}
-theirs = {name: tables.CONDITIONS[name] for name in ("Mixed", "Standard probe", "Expanded probe")}
-word_head = {"One-hot, word head": {"method": "standard", "head": "words"}}
-conditions = theirs | word_head | ours
-
-
-def cost(**where):
-    return stats.per_seed(runs, "train_images", **where).mean()
-
-
-columns = {
-    "calibrated_accuracy": "Calibrated holdout %",
-    "calibrated_seen_accuracy": "Calibrated seen %",
-    "curve_area": "Curve area %",
-}
-table = pd.DataFrame(
-    {"Holdout": holdout, "Condition": name}
-    | {title: tables.percent(runs, c, holdout=holdout, **where) for c, title in columns.items()}
-    | {"Images shown": f"{cost(holdout=holdout, **where):,.0f}"}
-    for holdout in ci.HOLDOUTS
-    for name, where in conditions.items()
-).set_index(["Holdout", "Condition"])
-nb.save_table(table, "reliable")
-table
-
-# %%
-shown = theirs | {name: ours[name] for name in ("Unfaded", "Reliable")}
-held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
-figure, axes = plt.subplots(1, 4, figsize=(8, 3.2), sharey=True)
-for ax, name in zip(axes, held_out, strict=True):
-    for x, where in enumerate(shown.values()):
-        y = 100 * stats.per_seed(runs, "calibrated_accuracy", class_name=name, **where)
-        ax.plot(x + np.linspace(-0.25, 0.25, len(y)), y, ls="", ms=4, **charts.class_style(name))
-        ax.hlines(y.mean(), x - 0.35, x + 0.35, color="black", zorder=3)
-    ax.set(title=name, ylim=(-3, 103))
-    ax.set_xticks(range(len(shown)), shown, rotation=40, ha="right")
-axes[0].set_ylabel("Calibrated holdout accuracy (%)")
-drawn = runs.merge(pd.DataFrame(shown.values()))
-nb.save_figure(figure, "fig10_reliable", drawn)
-
-# %% [markdown]
-# A marker is one seed, and a black line is the mean. Our goal was a mean of 97% on the held-out
-# classes, at 98% on the seen ones, for at most a quarter of the expanded method's training.
-
-# %%
-findings = []
-for holdout in ci.HOLDOUTS:
-    mine, best = (shown[name] | {"holdout": holdout} for name in ("Reliable", "Expanded probe"))
-    unseen, seen = (stats.per_seed(runs, c, **mine) for c in ("accuracy", "seen_accuracy"))
-    gain = stats.mean(unseen - stats.per_seed(runs, "calibrated_accuracy", **best))
-    share = cost(**mine) / cost(**best)
-    met = unseen.mean() >= 0.97 and seen.mean() >= 0.98 and share <= 0.25
-    findings.append(
-        f"On {holdout}, the recipe scores {stats.mean(unseen).text(share=True)} on held-out "
-        f"classes (worst seed {100 * unseen.min():.1f}) and {100 * seen.mean():.1f} on seen ones, "
-        f"which {'meets' if met else 'misses'} our goal. It differs from the calibrated expanded "
-        f"probe by {gain.text()} points, for {share:.0%} of its training. The first recipe, "
-        f"without fading, scores {tables.percent(runs, holdout=holdout, **ours['Unfaded'])}."
-    )
-say("\n\n".join([f"At {nb.evidence(runs)}:", *findings]))
-facts = {"evidence": nb.evidence(runs), "findings": " ".join(findings)}
-nb.save_table(pd.DataFrame([facts]), "reliable_facts", index=False)
-
-# %%
-scores = (
-    f"{row.iloc[0]} on {holdout} (seen {row.iloc[1].split()[0]})"
-    for holdout, row in table.xs("Reliable", level="Condition").iterrows()
-)
-nb.save_text(
-    f"\nOur own recipe, `reliable`, scores {' and '.join(scores)}, at {nb.evidence(runs)}. "
-    "It was developed on those two holdouts.\n",
-    "headline_reliable.md",
-)
-
-# %% [markdown]
-# ## What this does not show
-#
-# The table separates the fading and the heads, but not the targets from the optimiser. And it
-# covers 2 of the 66 pairs of classes that could be held out. Some are much harder: without
-# blue-circle and blue-rectangle, "blue means triangle" fits the training images perfectly. Our red,
-# green and blue are also equally bright, which suits fading; on cluttered photographs it can do
-# harm, so `fit` drops it where that clearly helps the seen classes.
-#
-# **Try it.** `ci.tidy(ci.sweep(ci.plan("small", 1, "reliable", ["red-circle+red-triangle"])))`
-# takes half a minute. Then use the recipe on [your own images](own_images.ipynb), or
-# [play with it](playground.ipynb).
+# The field's usual baseline is VisProd (Misra, Gupta and Hebert, 2017), with one softmax for each
+# factor. On a full grid of classes, that is the same as one softmax over sums of word scores, so it
+# needs only another last layer. It uses the words from the first step of training.
 
 
 # %%
@@ -209,6 +116,147 @@ def word_sums(width, names):
 
 
 visprod = ci.Method("VisProd", classifier=word_sums, heads=(ci.Head("own", heads.own),))
+runs = nb.beyond(*ci.METHODS, "reliable", "unfaded")
+baseline = nb.beyond(visprod, study="ingredients", capped=True)
+
+# %% [markdown]
+# Every condition gets the same calibration. Values are percentages, with 95% intervals over seeds.
+
+# %%
+conditions = {
+    "Mixed": ("mixed", "own"),
+    "Standard probe": ("standard", "probe"),
+    "Expanded probe": ("expanded", "probe"),
+    "VisProd": ("VisProd", "own"),
+    "Unfaded": ("unfaded", "own"),
+    "Reliable": ("reliable", "own"),
+}
+by_scale = [pd.concat([runs, baseline])]
+if nb.parameters.scale == "paper":
+    by_scale.append(nb.beyond(*ci.METHODS, "reliable", scale="paper", capped=True))
+calibrated = ["calibrated_accuracy", "calibrated_seen_accuracy", "curve_area"]
+table = pd.DataFrame(
+    {"Scale": part.scale.iloc[0], "Holdout": holdout, "Condition": name}
+    | {"Seeds": rows.seed.nunique()}
+    | {contrasts.COLUMNS[column]: tables.percent(rows, column) for column in calibrated}
+    | {"Images shown": f"{rows.train_images.mean():,.0f}"}
+    for part in by_scale
+    for holdout in ci.HOLDOUTS
+    for name, condition in conditions.items()
+    if (rows := contrasts.rows_of(part, condition).get(holdout)) is not None
+).set_index(["Scale", "Holdout", "Condition"])
+nb.save_table(table, "reliable")
+table
+
+# %%
+drawn = by_scale[0].merge(pd.DataFrame(conditions.values(), columns=["method", "head"]))
+held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
+figure, axes = plt.subplots(1, 4, figsize=(8, 3.2), sharey=True)
+for ax, name in zip(axes, held_out, strict=True):
+    for x, (method, _) in enumerate(conditions.values()):
+        y = 100 * stats.per_seed(drawn, "calibrated_accuracy", class_name=name, method=method)
+        ax.plot(x + np.linspace(-0.25, 0.25, len(y)), y, ls="", ms=4, **charts.class_style(name))
+        ax.hlines(y.mean(), x - 0.35, x + 0.35, color="black", zorder=3)
+    ax.set(title=name, ylim=(-3, 103))
+    ax.set_xticks(range(len(conditions)), conditions, rotation=45, ha="right")
+axes[0].set_ylabel("Calibrated holdout accuracy (%)")
+nb.save_figure(figure, "fig10_reliable", drawn)
+
+# %% [markdown]
+# A marker is one seed, and a black line is the mean. Our goal was a mean of 97% on the held-out
+# classes, at 98% on the seen ones, for at most a quarter of the expanded method's training.
+
+
+# %%
+def finding(part):
+    mine, theirs = (contrasts.rows_of(part, conditions[c]) for c in ("Reliable", "Expanded probe"))
+    share = max(mine[h].train_images.mean() / theirs[h].train_images.mean() for h in mine)
+    met = all(r.accuracy.mean() >= 0.97 and r.seen_accuracy.mean() >= 0.98 for r in mine.values())
+    scores = " and ".join(f"{tables.with_seen(rows)} on {h}" for h, rows in mine.items())
+    return (
+        f"At {nb.evidence(mine['A'])}, the recipe scores {scores}, for {share:.0%} of the expanded "
+        f"method's training. That {'meets' if met and share <= 0.25 else 'misses'} our goal."
+    )
+
+
+nb.save_findings("reliable", **{part.scale.iloc[0]: finding(part) for part in by_scale})
+
+# %% [markdown]
+# ## All 66 pairs
+#
+# Two of twelve classes can be held out in 66 ways. We fixed the recipe before training on any pair
+# but the three above. Each now gets one seed, beside the first recipe and the paper's standard
+# probe, which is calibrated here too.
+
+# %%
+pairs = list(combinations(names, 2))[:: 13 if nb.parameters.scale == "smoke" else 1]
+standard = ci.METHODS["standard"]
+standard = replace(standard, heads=tuple(head for head in standard.heads if head.refreshed))
+mapped = {name: conditions[name] for name in ("Standard probe", "Unfaded", "Reliable")}
+methods = standard, replace(ci.RELIABLE, name="unfaded", saturation=1), replace(ci.RELIABLE)
+grid = nb.beyond(*methods, holdouts=pairs, study="pairs", capped=True)
+grid = grid.merge(pd.DataFrame(mapped.values(), columns=["method", "head"]))
+
+# %%
+HARD = "blue-circle+blue-rectangle"
+developed = [*ci.HOLDOUTS.values(), HARD.split("+")]
+figure, axes = plt.subplots(1, 3, figsize=(8.6, 3.9), sharey=True)
+for ax, (title, (method, _)) in zip(axes, mapped.items(), strict=True):
+    square = pd.DataFrame(np.nan, names, names)
+    for _, run in grid[grid.method == method].groupby("holdout"):
+        square.loc[*run.class_name] = 100 * run.calibrated_accuracy.iloc[0]
+        square.loc[*run.class_name[::-1]] = 100 * run.calibrated_accuracy.iloc[1]
+    image = ax.imshow(square, vmin=0, vmax=100, cmap="viridis")
+    for pair in developed:
+        places = [names.index(name) for name in pair]
+        ax.plot(places, places[::-1], "o", ms=4, mfc="white", mec="black")
+    ax.set(title=title, xlabel="Held out with")
+    ax.set_xticks(range(len(names)), names, rotation=90, size=7)
+axes[0].set_yticks(range(len(names)), names, size=7)
+figure.colorbar(image, ax=axes, shrink=0.75, label="Calibrated accuracy (%)")
+nb.save_figure(figure, "fig11_pairs", grid, "dots mark development pairs")
+
+# %% [markdown]
+# A cell is the accuracy on its row's class, when its column's class is held out too. Below, a pair
+# counts as the mean of its two classes, and intervals are over pairs, each with one seed. Our goal
+# was 95% over all pairs, at 98% on the seen classes.
+
+# %%
+fresh = grid.groupby("holdout").class_name.transform(lambda each: set(held_out).isdisjoint(each))
+summary = []
+for label, part in {"All": grid, "No class of A or B": grid[fresh]}.items():
+    for title, (method, _) in mapped.items():
+        each = part[part.method == method].groupby("holdout")[calibrated].mean()
+        summary.append(
+            {"Pairs": f"{label} ({len(each)})", "Condition": title}
+            | {contrasts.COLUMNS[c]: stats.mean(each[c]).text(share=True) for c in calibrated[:2]}
+            | {"Worst pair %": f"{100 * each.calibrated_accuracy.min():.1f}"}
+            | {"Pairs under 95%": (each.calibrated_accuracy < 0.95).sum()}
+        )
+summary = pd.DataFrame(summary).set_index(["Pairs", "Condition"])
+nb.save_table(summary, "pairs")
+summary
+
+# %%
+everywhere = {title: row.iloc[:2].tolist() for (_, title), row in summary[:3].iterrows()}
+said = {title: f"{unseen} (seen {seen.split()[0]})" for title, (unseen, seen) in everywhere.items()}
+on_pairs = (
+    f"Over {len(pairs)} pairs of held-out classes, at {nb.evidence(grid)} each, our recipe scores "
+    f"{said['Reliable']}. Its first version scores {said['Unfaded']}, and the paper's standard "
+    f"probe {said['Standard probe']}. Three of the pairs served for development."
+)
+nb.save_findings("pairs", pairs=on_pairs)
+lines = ["", "**Past the paper**, with the method `reliable`:", "", f"- {finding(by_scale[-1])}"]
+nb.save_text("\n".join([*lines, f"- {on_pairs}\n"]), "headline_07.md")
+
+# %% [markdown]
+# ## What each ingredient gives
+#
+# We take each one out in turn, on B and on the hard development pair. Without blue-circle and
+# blue-rectangle, "blue means triangle" fits every training image. The last rows ask whether VisProd
+# would do as well if it had our optimiser and fading.
+
+# %%
 variants = [
     "reliable",
     replace(ci.RELIABLE, name="one-hot targets", distortion=distortions.one_hot),
@@ -217,5 +265,47 @@ variants = [
     visprod,
     replace(visprod, name="VisProd, helped", optimiser=training.one_cycle, saturation=0.05),
 ]
-HARD = "blue-circle+blue-rectangle"
-parts = nb.beyond(*variants, holdouts=["B", HARD], study="ingredients")
+parts = nb.beyond(*variants, holdouts=["B", HARD], study="ingredients", capped=True)
+parts = parts.replace({"holdout": {HARD: "the hard pair"}})
+group = {
+    "Reliable": ("reliable", "own"),
+    "One-hot targets": ("one-hot targets", "own"),
+    "The paper's optimiser": ("paper's optimiser", "own"),
+    "No fading": ("unfaded", "own"),
+    "The trained layer as head": ("reliable", "classifier"),
+    "The paper's probe as head": ("reliable", "probe"),
+    "VisProd": ("VisProd", "own"),
+    "VisProd, our optimiser and fading": ("VisProd, helped", "own"),
+}
+ingredients = contrasts.table(parts, group, *calibrated)
+nb.save_table(ingredients, "ingredients")
+ingredients
+
+
+# %%
+def against(name):
+    return contrasts.phrase(parts, group[name], group["Reliable"], "calibrated_accuracy")
+
+
+nb.save_findings(
+    "ingredients",
+    changes=f"At {nb.evidence(parts)}, and in points of calibrated holdout accuracy: with one-hot "
+    f"targets the recipe is {against('One-hot targets')}. With the paper's optimiser it is "
+    + against("The paper's optimiser")
+    + f". Without fading it is {against('No fading')}. With the layer that was trained as its "
+    f"head, it is {against('The trained layer as head')}.",
+    visprod=f"VisProd is {against('VisProd')}. With our optimiser and fading, it is "
+    f"{against('VisProd, our optimiser and fading')}.",
+)
+
+# %% [markdown]
+# READING7
+#
+# ## What this does not show
+#
+# These shapes are easy, and their colours are pure. Fading suits them, but it harms
+# [photographs](10_cards.ipynb), where colours are close and the light changes; `fit` therefore
+# lets validation decide whether to fade.
+#
+# **Try it.** Hold out three classes: `nb.beyond("reliable", study="mine", holdouts=[names[::5]])`
+# takes half a minute. [Notebook 8](08_controls.ipynb) asks why the paper's own methods work.

@@ -12,8 +12,8 @@
 # # 8. Why it works
 #
 # **Which part of each method does the work?** The paper has one control, random false labels. This
-# notebook adds those that it lacks. Each changes one thing and keeps the seed, so it starts from the
-# same weights as the run that it is compared with, and the differences are paired.
+# notebook adds those that it lacks. Each changes one thing and keeps the seed, so it starts from
+# the same weights as the run that it is compared with, and the differences are paired.
 
 # %%
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
@@ -46,12 +46,13 @@ import ci_lib as ci
 from ci_lib import stats
 from ci_lib.distortions import expanded, mixed
 from ci_lib.model import cnn
-from ci_lib.report import charts, tables
-from ci_lib.report.notebook import open_notebook, say
+from ci_lib.report import contrasts
+from ci_lib.report.notebook import open_notebook
 
 nb = open_notebook("08_controls", scale=scale, seeds=seeds, results=results, out=out)
 train = partial(nb.beyond, study="controls")
 papers = train("standard", "mixed", "expanded")
+COLUMNS = "accuracy", "seen_accuracy", "curve_area"
 
 
 def variant(method, name, **changes):
@@ -91,8 +92,47 @@ soft = train(
     variant("mixed", "shuffled names", distortion=shuffled),
     variant("mixed", "equal words", distortion=partial(mixed, similarity=equal_words)),
 )
+soft = pd.concat([papers, soft])
+labels = {
+    "Mixed labels": ("mixed", "own"),
+    "Uniform smoothing": ("smoothing", "own"),
+    "Shuffled names": ("shuffled names", "own"),
+    "Equal words": ("equal words", "own"),
+}
+contrasts.table(soft, labels, *COLUMNS)
 
 # %% [markdown]
+# Values are percentages with 95% intervals, and a change is in points from the first row. The curve
+# area of [notebook 3](03_probe.ipynb) is high if *some* bias would reveal the held-out classes, so
+# it shows whether a control only lacks calibration.
+
+
+# %%
+def against(runs, group, name, baseline=None):
+    return contrasts.phrase(runs, group[name], group[baseline or next(iter(group))])
+
+
+def gap(method):
+    green, blue = (
+        stats.per_seed(soft, method=method, head="own", class_name=name)
+        for name in ci.HOLDOUTS["B"]
+    )
+    return stats.mean(green - blue).text()
+
+
+nb.save_findings(
+    "controls_labels",
+    structure=f"At {nb.evidence(soft)}, and in points against mixed labels, uniform smoothing is "
+    f"{against(soft, labels, 'Uniform smoothing')}. Shuffled names are "
+    f"{against(soft, labels, 'Shuffled names')}.",
+    letters=f"Equal words are {against(soft, labels, 'Equal words')}. Green-circle leads "
+    f"blue-triangle by {gap('mixed')} points with letter counts, and by {gap('equal words')} "
+    "with equal words.",
+)
+
+# %% [markdown]
+# READING8A
+#
 # ## False copies: the labels, or the longer training?
 #
 # The paper gives the expanded method four times the epochs of the network that it is compared with,
@@ -119,8 +159,33 @@ long = train(
     *(variant("expanded", f"beta {b}", distortion=partial(expanded, beta=b)) for b in (0.05, 0.4)),
     holdouts="B",
 )
+long = pd.concat([papers.query("holdout == 'B'"), long])
+copies = {
+    "False copies, β = 0.2": ("expanded", "probe"),
+    "No copies, usual epochs": ("standard", "probe"),
+    "Copies with true labels": ("true copies", "probe"),
+    "Expected soft target": ("expected copies", "probe"),
+    "β = 0.05": ("beta 0.05", "probe"),
+    "β = 0.4": ("beta 0.4", "probe"),
+}
+contrasts.table(long, copies, *COLUMNS)
+
+# %%
+nb.save_findings(
+    "controls_copies",
+    length="All are scored by the probe. Against false copies, the same rows with true labels are "
+    f"{against(long, copies, 'Copies with true labels')}. Against the standard probe, which trains "
+    "for a fifth of the steps, they are "
+    f"{against(long, copies, 'Copies with true labels', 'No copies, usual epochs')}.",
+    noise="Against false copies, their expected soft target is "
+    f"{against(long, copies, 'Expected soft target')}. "
+    f"Against β = 0.2, 0.05 is {against(long, copies, 'β = 0.05')}, and 0.4 is "
+    f"{against(long, copies, 'β = 0.4')}.",
+)
 
 # %% [markdown]
+# READING8B
+#
 # ## What the paper does not state
 #
 # We chose a black background, nothing after the embedding, and refreshed batch-norm statistics.
@@ -138,3 +203,61 @@ def both(change):
 
 white = train(*both("white"), data=replace(nb.study_scale.data, background=255))
 rectified = train(*both("activated"), backbone=activated)
+unstated = pd.concat([papers, white, rectified])
+mixed_with, probe_with = (
+    {
+        title: (method, head),
+        "White background": (f"{method}, white", head),
+        "Batch norm and ReLU on the embedding": (f"{method}, activated", head),
+        "No batch-norm refresh": (method, f"{head}-stale"),
+    }
+    for title, method, head in [
+        ("Mixed labels", "mixed", "own"),
+        ("Standard probe", "standard", "probe"),
+    ]
+)
+pd.concat(contrasts.table(unstated, group, *COLUMNS) for group in (mixed_with, probe_with))
+
+# %%
+nb.save_findings(
+    "controls_unstated",
+    **{
+        name: f"With {how}, mixed labels are {against(unstated, mixed_with, name)}, and the "
+        f"standard probe is {against(unstated, probe_with, name)}."
+        for name, how in {
+            "White background": "a white background",
+            "Batch norm and ReLU on the embedding": "batch norm and ReLU on the embedding",
+            "No batch-norm refresh": "stale batch-norm statistics",
+        }.items()
+    },
+)
+
+# %% [markdown]
+# READING8C
+#
+# ## All the controls
+
+# %%
+groups = [(soft, labels), (long, copies), (unstated, mixed_with), (unstated, probe_with)]
+heights = [len(group) for _, group in groups]
+figure, axes = plt.subplots(
+    4, 2, figsize=(8, 5.8), sharex=True, sharey="row", height_ratios=heights
+)
+for row, (runs, group) in zip(axes, groups, strict=True):
+    for ax, holdout in zip(row, ci.HOLDOUTS, strict=True):
+        contrasts.dots(ax, runs, group, holdout)
+for top, bottom, holdout in zip(axes[0], axes[-1], ci.HOLDOUTS, strict=True):
+    top.set_title(f"Holdout {holdout}")
+    bottom.set_xlabel("Holdout accuracy (%)")
+figure.legend(handles=axes[0, 0].lines[3:6], loc="outside upper right", ncols=3)
+shown = pd.DataFrame([c for _, g in groups for c in g.values()], columns=["method", "head"])
+drawn = pd.concat([soft, long, unstated]).merge(shown).drop_duplicates()
+nb.save_figure(figure, "fig12_controls", drawn)
+nb.save_table(pd.concat(contrasts.table(*each, *COLUMNS) for each in groups), "controls")
+
+# %% [markdown]
+# The grey row of each panel is the paper's method, and the rows below it are changes to it.
+#
+# **Try it.** Write a similarity that counts only the colour, and pass it as `equal_words` is
+# passed. Which held-out classes survive? [Notebook 9](09_limits.ipynb) tests the limits that the
+# paper states.

@@ -48,8 +48,8 @@ import ci_lib as ci
 from ci_lib import heads, stats, training
 from ci_lib.distortions import expanded, mixed, one_hot
 from ci_lib.model import cnn
-from ci_lib.report import charts, tables
-from ci_lib.report.notebook import open_notebook, say
+from ci_lib.report import contrasts, tables
+from ci_lib.report.notebook import open_notebook
 
 nb = open_notebook("09_limits", scale=scale, seeds=seeds, results=results, out=out)
 train = partial(nb.beyond, study="limits", holdouts="B")
@@ -83,8 +83,36 @@ remainders = [sum(places) % 4 for places in product(*(range(len(each)) for each 
 shares = [np.compress(np.less(remainders, n), grid.names).tolist() for n in (1, 2, 3)]
 methods = [variant(method, "48 classes") for method in ("standard", "mixed", "reliable")]
 many = train(*methods, data=grid, holdouts=shares)
+many["holdout"] = (many.holdout.str.count(r"\+") + 1).astype(str) + " of 48"
+
+# %%
+CALIBRATED = "calibrated_accuracy", "calibrated_seen_accuracy"
+on_grid = {
+    "Mixed": ("mixed, 48 classes", "own"),
+    "Standard probe": ("standard, 48 classes", "probe"),
+    "Reliable": ("reliable, 48 classes", "own"),
+}
+figure, axes = plt.subplots(1, 2, figsize=(8, 2.9), sharey=True)
+for ax, column, title in zip(axes, CALIBRATED, ["Held-out classes", "Seen classes"], strict=True):
+    for (name, condition), marker in zip(on_grid.items(), "os^", strict=True):
+        found = contrasts.rows_of(many, condition)
+        y = 100 * pd.DataFrame({h: stats.per_seed(rows, column) for h, rows in found.items()})
+        (line,) = ax.plot(y.mean(), marker=marker, label=name)
+        ax.plot(y.T, ".", ms=3, color=line.get_color())
+    ax.set(title=title, xlabel="Classes held out", ylim=(-3, 103))
+axes[0].set_ylabel("Calibrated accuracy (%)")
+axes[1].legend()
+drawn = many.merge(pd.DataFrame(on_grid.values(), columns=["method", "head"]))
+nb.save_figure(figure, "fig13_classes", drawn, "dots are seeds")
+nb.save_table(table := contrasts.table(many, on_grid, *CALIBRATED, "accuracy"), "limits_classes")
+table
 
 # %% [markdown]
+# Values are percentages with 95% intervals, and a change is in points from the first row. All are
+# calibrated alike; the last column is each head as it predicts by itself.
+#
+# READING9A
+#
 # ## Other backbones
 #
 # A backbone is a function from the image size to a module. These three are defined here, and go
@@ -127,16 +155,27 @@ others = pd.concat(
     train(variant("mixed", name), variant("reliable", name), backbone=backbone)
     for name, backbone in backbones.items()
 )
+others = pd.concat([papers, others])
+on_backbones = [
+    {f"{method.title()}, the paper's CNN": (method, "own")}
+    | {f"{method.title()}, {name}": (f"{method}, {name}", "own") for name in backbones}
+    for method in ("mixed", "reliable")
+]
+COLUMNS = "accuracy", "seen_accuracy", "curve_area"
+first = pd.concat(contrasts.table(others, group, *COLUMNS) for group in on_backbones)
+first
 
 # %% [markdown]
+# READING9B
+#
 # ## A deeper head, and a second round
 #
 # The paper wonders whether a deeper classifier could make up for a poor embedding. We give a hidden
 # layer to the classifier of the mixed method, and to the probe of the one-hot network.
 #
 # It also proposes that one round of induction should feed the next. So we freeze the expanded
-# network, train two more layers on its embedding with new false copies, and probe those. The control
-# trains the same layers on true labels.
+# network, train two more layers on its embedding with new false copies, and probe those. The
+# control trains the same layers on true labels.
 
 
 # %%
@@ -178,12 +217,26 @@ deeper = train(
     variant("standard", "deep", heads=(head("deep probe", deep_probe),)),
     variant("expanded", "twice", heads=rounds),
 )
+deeper = pd.concat([papers, deeper])
+on_depth = [
+    {"Mixed": ("mixed", "own"), "Mixed, deep classifier": ("mixed, deep", "own")},
+    {"Standard probe": ("standard", "probe"), "Deep probe": ("standard, deep", "deep probe")},
+    {
+        "Expanded probe": ("expanded", "probe"),
+        "Second round": ("expanded, twice", "second round"),
+        "Second round, true labels": ("expanded, twice", "second round, true labels"),
+    },
+]
+second = pd.concat(contrasts.table(deeper, group, *COLUMNS) for group in on_depth)
+second
 
 # %% [markdown]
+# READING9C
+#
 # ## Distortion that changes, and names without delimiters
 #
-# The paper suggests stages, as in a child's development. We switch between one-hot and mixed targets
-# half-way, in either order. The checkpoint comes from the second stage.
+# The paper suggests stages, as in a child's development. We switch between one-hot and mixed
+# targets half-way, in either order. The checkpoint comes from the second stage.
 #
 # Eq. 1 needs hyphens to find the words. A similarity on runs of three letters does not: here it is
 # given `redcircle`.
@@ -207,3 +260,31 @@ changed = train(
     variant("mixed", "early", distortion=partial(half_way, stages=(mixed, one_hot))),
     variant("mixed", "trigrams", distortion=partial(mixed, similarity=trigrams)),
 )
+on_labels = {
+    "Mixed throughout": ("mixed", "own"),
+    "One-hot, then mixed": ("mixed, late", "own"),
+    "Mixed, then one-hot": ("mixed, early", "own"),
+    "Mixed, by trigrams": ("mixed, trigrams", "own"),
+}
+third = contrasts.table(pd.concat([papers, changed]), on_labels, *COLUMNS)
+nb.save_table(pd.concat([first, second, third]).droplevel("Holdout"), "limits")
+third
+
+# %%
+scores = {
+    name: ", ".join(tables.with_seen(rows, True) for rows in contrasts.rows_of(many, c).values())
+    for name, c in on_grid.items()
+}
+nb.save_findings(
+    "limits",
+    evidence=f"These runs are at {nb.evidence(many)}.",
+    classes=f"With a quarter, a half and three quarters of 48 classes held out, calibrated mixed "
+    f"labels score {scores['Mixed']}. Our recipe scores {scores['Reliable']}.",
+)
+
+# %% [markdown]
+# READING9D
+#
+# **Try it.** Put your own backbone in `backbones`, and run that cell again: only its runs are
+# trained. Functions are [keyed by their source](../docs/records.md#keys), so an edit never picks up
+# an older function's records. [Notebook 10](10_cards.ipynb) moves to real photographs.

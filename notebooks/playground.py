@@ -34,6 +34,9 @@ results = None
 out = None
 
 # %%
+import base64
+import html
+import io
 from dataclasses import replace
 from functools import partial
 
@@ -42,7 +45,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import seaborn as sns
 import torch
-from IPython.display import clear_output, display
+from IPython.display import display
 from matplotlib.colors import PowerNorm
 
 import ci_lib as ci
@@ -83,20 +86,37 @@ def chosen():
     return classes, recipe
 
 
-def politely(show):
-    """A slip in the controls gets its message, not a traceback."""
+class Screen(widgets.VBox):
+    """Shows a figure, or the message for a slip in the controls."""
 
-    def attempt(*_, **__):
+    def __init__(self):
+        self.image, self.message = widgets.Image(layout={"max_width": "50em"}), widgets.HTML()
+        super().__init__([self.message, self.image])
+
+    def draw(self, figure):
+        figure.savefig(png := io.BytesIO(), dpi=110)
+        plt.close(figure)
+        self.image.value = png.getvalue()
+
+    def attempt(self, make_figure):
+        self.message.value = ""
         try:
-            show()
+            self.draw(make_figure())
         except ci.Problem as problem:
-            print(problem)
+            self.message.value = f"<b>{html.escape(str(problem))}</b>"
 
-    return attempt
+    def show(self, make_figure, *watched):
+        """Draw now, and whenever a control changes. Without a kernel, a still picture shows."""
+        for control in watched:
+            control.observe(lambda _: self.attempt(make_figure), "value")
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        live = {"application/vnd.jupyter.widget-view+json": view}
+        place = display(live, raw=True, display_id=True)
+        self.attempt(make_figure)
+        place.update(live | {"image/png": base64.b64encode(self.image.value).decode()}, raw=True)
 
 
 # %%
-@politely
 def show_targets():
     classes, recipe = chosen()
     labels = torch.tensor(classes.seen).nonzero().flatten().repeat_interleave(2000)
@@ -113,11 +133,11 @@ def show_targets():
         scale = {"norm": PowerNorm(0.5, 0, 1), "cmap": "Blues", "cbar": ax is axes[1]}
         sns.heatmap(matrix, xticklabels=ticks, yticklabels=ticks, ax=ax, **scale)
         ax.set_title(title)
-    plt.show()
+    return figure
 
 
-controls = {"names": names, "holdout": holdout, "method": method, "beta": beta}
-display(widgets.VBox([*controls.values(), widgets.interactive_output(show_targets, controls)]))
+display(widgets.VBox(controls := [names, holdout, method, beta]))
+Screen().show(show_targets, *controls)
 
 # %% [markdown]
 # ## 2. Train
@@ -129,7 +149,7 @@ display(widgets.VBox([*controls.values(), widgets.interactive_output(show_target
 
 # %%
 epochs = widgets.IntSlider(1 if quick else 20, min=1, max=80, description="Epochs")
-button, curve = widgets.Button(description="Train", button_style="primary"), widgets.Output()
+button, curve = widgets.Button(description="Train", button_style="primary"), Screen()
 trained = widgets.IntText(0)  # counts finished runs, which gives the seed and redraws part 3
 latest = {}
 
@@ -139,12 +159,9 @@ def draw_curve(losses, title):
     ax.plot(range(1, len(losses) + 1), losses, marker=".")
     ax.set(xlim=(0, epochs.value + 1), xlabel="Epoch", ylabel="Training loss", title=title)
     ax.xaxis.get_major_locator().set_params(integer=True)
-    clear_output(wait=True)
-    plt.show()
+    return figure
 
 
-@curve.capture(clear_output=True)
-@politely
 def train():
     classes, recipe = chosen()
     head = "own" if recipe.name in ("mixed", "reliable") else "probe"
@@ -153,19 +170,22 @@ def train():
         replace(shapes, names=classes.names), classes.holdout, recipe, epochs.value, trained.value
     )
     losses = []
-    outcome = ci.execute(
-        run, on_epoch=lambda loss: losses.append(loss) or draw_curve(losses, "Training")
-    )
+
+    def on_epoch(loss):
+        losses.append(loss)
+        curve.draw(draw_curve(losses, "Training"))
+
+    outcome = ci.execute(run, on_epoch=on_epoch)
     scores = ci.tidy([outcome.record])[["seen_accuracy", "accuracy"]].mean()
     title = f"{recipe.name}, {head} head, {shapes.size} px, seed {run.seed}"
-    draw_curve(losses, "{}: seen {:.1%}, held out {:.1%}".format(title, *scores))
     latest.update(outcome=outcome, head=head, classes=classes)
     trained.value += 1
+    return draw_curve(losses, "{}: seen {:.1%}, held out {:.1%}".format(title, *scores))
 
 
-button.on_click(train)
-display(widgets.VBox([widgets.HBox([epochs, button]), curve]))
-train()
+button.on_click(lambda _: curve.attempt(train))
+display(widgets.HBox([epochs, button]))
+curve.show(train)
 
 # %% [markdown]
 # ## 3. Ask the network
@@ -180,7 +200,6 @@ radius = widgets.IntSlider(18, min=4, max=32, description="Radius", continuous_u
 noise = widgets.FloatSlider(0.05, max=0.6, step=0.05, description="Noise", continuous_update=False)
 
 
-@politely
 def show_prediction():
     if not latest:
         raise ci.Problem("Train a network first.")
@@ -194,12 +213,11 @@ def show_prediction():
     right.barh(ticks, shares, color=[class_style(each)["color"] for each in classes.names])
     right.set(xlim=(0, 1), xlabel="Score", title=f"Predicted: {ticks[shares.argmax()]}")
     right.invert_yaxis()
-    plt.show()
+    return figure
 
 
-picture = {"colour": colour, "shape": shape, "radius": radius, "noise": noise}
-answer = widgets.interactive_output(show_prediction, picture | {"trained": trained})
-display(widgets.VBox([widgets.HBox([colour, shape]), widgets.HBox([radius, noise]), answer]))
+display(widgets.VBox([widgets.HBox([colour, shape]), widgets.HBox([radius, noise])]))
+Screen().show(show_prediction, colour, shape, radius, noise, trained)
 
 # %% [markdown]
 # **Try it.** Hold out `blue-circle, blue-rectangle`, so that blue is seen only on triangles. Does

@@ -2,7 +2,7 @@
 
 #let read-table(name) = csv("generated/" + name + ".csv", row-type: dictionary)
 #let (facts, ..other-scales) = read-table("facts")  // the scale of the figures comes first
-#let reliable = read-table("reliable_facts").first()
+#let findings(name) = json("generated/" + name + ".json").values().join(" ")
 #let claims = read-table("claims")
 #let summary = read-table("summary")
 #let scales = summary.map(row => row.Scale).dedup()
@@ -76,10 +76,10 @@
 // A generated table whose first `keys` columns are written only where they change.
 #let csv-table(name, keys, columns: auto, align: left) = {
   let (header, ..rows) = csv("generated/" + name + ".csv")
-  let cells = ()
+  let (cells, change) = ((), header.position(title => title == "Change"))
   for (i, row) in rows.enumerate() {
     let same(n) = i > 0 and rows.at(i - 1).slice(0, n) == row.slice(0, n)
-    if i > 0 and not same(keys) { cells.push(table.hline(stroke: 0.3pt + gray)) }
+    if i > 0 and (not same(keys) or (change != none and row.at(change) == "")) { cells.push(table.hline(stroke: 0.3pt + gray)) }
     cells += row.enumerate().map(((j, cell)) => if j < keys and same(j + 1) { "" } else { cell })
   }
   let header = header.map(title => title.replace(": ", ":\n").replace("Calibrated ", "Calibrated\n"))

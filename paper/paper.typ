@@ -19,6 +19,13 @@
   image("../figures/" + name + ".pdf", width: width), caption: caption,
 )
 #let numbers-right(x, _) = if x < 3 { left } else { right }
+#let results(name, keys, notebook, caption, labels: 2) = figure(
+  {
+    show table: set text(7.6pt)
+    csv-table(name, keys, align: (x, _) => if x < labels { left } else { right })
+  },
+  caption: [#caption From #raw("notebooks/" + notebook).],
+)
 #let from(notebook) = [From #raw("notebooks/" + notebook).]
 
 #align(center)[
@@ -37,7 +44,8 @@
   trained with structured false copies, reaches #both("Expanded probe"), at a seen accuracy of
   #both("Expanded probe", column: "Seen %"). #facts.tally
   #if listed("not reproduced") != none [Not reproduced: #listed("not reproduced").]
-  #elsewhere We also test a cheaper recipe of our own.
+  #elsewhere We then go past the original, with a cheaper recipe, further controls, more classes,
+  other backbones and photographs. #findings("pairs")
 ]
 
 = Introduction
@@ -225,23 +233,105 @@ The last layer is a ridge regression from the embedding to the words of the name
 above. Only this last step uses the words more directly than the original does.
 
 A and B are development holdouts, and may flatter the recipe. We fixed a first version on them,
-without fading, using a seed that we do not report. We then developed fading on B, on one further
-pair (blue-circle with blue-rectangle) and on smaller grids. Our goal was a mean of 97% on held-out
-classes, at 98% on seen ones, for at most a quarter of the expanded method's training. The runs are
-at #reliable.evidence (@reliable-seeds, @reliable-table).
-
-#reliable.findings
-
-These runs separate the fading and the heads, but not the targets from the optimiser. They cover 2 of
-the 66 pairs that could be held out. Our red, green and blue are equally bright, which suits fading.
+without fading, using a seed that we do not report. We then developed fading on B, on one hard pair
+(blue-circle with blue-rectangle) and on smaller grids. Our goal was a mean of 97% on held-out
+classes, at 98% on seen ones, for at most a quarter of the expanded method's training.
+#findings("reliable") @reliable-seeds and @reliable-table also show the field's baseline, VisProd [2],
+which has one softmax for each factor.
 
 #chart("fig10_reliable")[Calibrated accuracy on each held-out class. A marker is one seed.] <reliable-seeds>
+#results("reliable", 2, "07_reliable", labels: 3)[
+  Our recipe beside the original's methods, under the same calibration.
+] <reliable-table>
 
-#figure(
-  csv-table("reliable", 1, align: (x, _) => if x < 2 { left } else { right }),
-  caption: [Our recipe beside the original's methods, on the same seeds and under the same
-    calibration. #from("07_reliable")],
-) <reliable-table>
+== All 66 pairs
+
+Only after fixing the recipe did we train on the other pairs that can be held out (@pairs-map).
+#findings("pairs") Intervals here are over pairs. @pairs-table sets apart those that share no class
+with A or B.
+
+#chart("fig11_pairs", width: 100%)[
+  Accuracy on the row's class, when the column's class is held out too.
+] <pairs-map>
+#results("pairs", 1, "07_reliable")[The mean over pairs, with one seed each.] <pairs-table>
+
+== What each ingredient gives
+
+@ingredients takes out one ingredient at a time. #findings("ingredients")
+
+READING7
+
+#results("ingredients", 1, "07_reliable")[
+  The recipe with one change. Changes are in points, paired by seed.
+] <ingredients>
+
+= Why it works: further controls
+
+Each control changes one thing in one of the original's methods (@controls-chart, @controls-table).
+
+*Structure, or any mass on the held-out class?* Two controls give the true class the share that
+mixed labels give it, and spread the rest uniformly, or by the similarity of shuffled names. A third
+counts words instead of letters. #findings("controls_labels")
+
+READING8A
+
+*False labels, or longer training?* Expanded networks take about five times the steps of standard
+ones. Two controls keep their rows and epochs: one gives every copy its true label, and one gives
+every row the soft target that the copies average to. #findings("controls_copies")
+
+READING8B
+
+*Unstated choices.* #findings("controls_unstated")
+
+READING8C
+
+#chart("fig12_controls", width: 100%)[
+  The controls. In each panel, the grey row is the original's method.
+] <controls-chart>
+#results("controls", 1, "08_controls")[
+  The controls, as each head predicts. A change is from the last row above that has none, on the
+  same seeds.
+] <controls-table>
+
+= The original's limits and next steps
+
+The original tests twelve classes, one network and a linear classifier. It proposes other
+architectures, distortion that changes over time, and nested rounds of induction. We give each one
+compact, untuned experiment; with so few seeds they are leads, not verdicts. #findings("limits")
+Those classes have three words (colour, fill and shape) and half the usual images (@classes).
+
+READING9A
+
+#chart("fig13_classes", width: 85%)[A growing share of 48 classes held out.] <classes>
+
+@next-steps has the rest, on holdout B. The backbones are our CNN at twice the width, a ResNet of two
+stages and a ViT of three layers. A deep head has one hidden layer. The second round trains two more
+layers on the frozen expanded embedding, with new false copies, and probes them. Staged targets
+switch half-way. The trigram similarity sees names without delimiters.
+
+READING9B READING9C READING9D
+
+#results("limits", 0, "09_limits", labels: 1)[
+  Changes on holdout B. A change is from the last row above that has none, on the same seeds.
+] <next-steps>
+
+= Real photographs
+
+We use 4,401 of Tom White's photographs of SET cards [3], whose names give a number, a colour, a
+shading and a shape. Colour and shape alone make 9 classes, each held out once. All four words make
+81, of which we hold out 27. The files come from two shoots: one trains and calibrates, and all scores
+are on the other. Validation images are shown under slightly varied light, for every method. We chose
+that on two development holdouts, scored on the second shoot too: red-oval with green-diamond, and 27
+other cards. Our recipe keeps its fading unless validation is more than 1% better without.
+
+#findings("cards") (@cards-chart, @cards-table)
+
+READING10
+
+#chart("fig14_cards", width: 100%)[Accuracy on the cards, as each head predicts.] <cards-chart>
+#results("cards", 1, "10_cards")[
+  The cards. A seed's score on 9 classes is the mean of its nine runs.
+] <cards-table>
 
 = Limits
 
@@ -253,8 +343,9 @@ claim that we do not reproduce may still hold for the author's code.
 All seeds share one data set, so the intervals leave out the luck of the data. They are not widened
 for the number of tests, and they are approximate where accuracies pile up at zero or one hundred.
 
-Expanded networks train for four times as many epochs as standard ones, so only the comparison
-with the random control isolates the structure of the copies.
+Our further studies are at small scale, and the original's own methods behave differently at the two
+scales. Their shapes are easy and their colours pure; the cards are flat and centred, and a seen
+class is the same physical card in both shoots.
 
 Our factorisation measure is Euclidean, and weighs the directions of an embedding by their variance.
 A linear probe can reweigh them. An embedding may therefore score low and still serve a probe well.
@@ -274,3 +365,9 @@ and compares, and `python -m ci_lib sweep --scale paper` completes the original'
 
 [1] Aleksandr Abramov. Complexity Induction: Compositional Generalization via Structured Label
 Distortion. #link("https://arxiv.org/abs/2608.21464")[arXiv:2608.21464v1], 2026.
+
+[2] Ishan Misra, Abhinav Gupta and Martial Hebert. From Red Wine to Red Tomato: Composition with
+Context. CVPR, 2017.
+
+[3] Tom White. set-game. #link("https://github.com/tomwhite/set-game")[github.com/tomwhite/set-game],
+Apache-2.0.

@@ -29,7 +29,7 @@ def files(folder):
 def test_pairs_are_in_sync_and_committed_with_clean_outputs(path):
     assert path.with_suffix(".py").exists()
     check_pair(path)
-    assert list(papermill.inspect_notebook(path)) == ["scale", "seeds", "results", "out"]
+    assert list(papermill.inspect_notebook(path))[:4] == ["scale", "seeds", "results", "out"]
     code = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert all(cell.execution_count for cell in code)
     outputs = [output for cell in code for output in cell.outputs]
@@ -62,10 +62,11 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     assert done.returncode == 0, done.stderr
     assert "12 of 12 runs are missing" in done.stderr
     fresh = next(work.glob("results/fresh-*"))
-    assert len(numbers(fresh)) == 12
+    studies = {"reproduction", "reliable", "pairs", "ingredients", "controls", "limits"}
+    assert set(ci.load_results(fresh).study) == studies
     assert sum(each in numbers(smoke_folder).values() for each in numbers(fresh).values()) == 8
     assert b'"commit":null' in next(fresh.glob("*.json")).read_bytes()  # the wheel's code ran
-    for number in range(1, 9):
+    for number in (*range(1, 9), *range(10, 15)):
         assert {path.suffix for path in work.glob(f"figures/fig{number}_*")} == {".png", ".pdf"}
     assert "smoke scale" in (work / "paper/generated/facts.csv").read_text()
     assert 'href="03_probe.html' in (work / "paper/html/02_mixed_training.html").read_text()
@@ -127,6 +128,15 @@ def test_smoke_figures_never_reach_the_real_ones(tmp_path):
     shutil.copytree(ROOT / "figures", tmp_path / "figures")
     assert resolve("smoke", out=tmp_path).out == tmp_path / "build" / "smoke"
     assert resolve("smoke").out == resolve("smoke", out=ROOT).out == ROOT / "build" / "smoke"
+
+
+def test_only_a_capped_study_stops_at_the_shipped_seeds():
+    def seeds(asked, **options):
+        runs = resolve("paper", asked).beyond(["mixed"], "limits", holdouts="B", **options)
+        assert {run.scale for run in runs} == {"small"}
+        return len(runs)
+
+    assert [seeds(None), seeds(2, capped=True), seeds(9, capped=True), seeds(9)] == [3, 2, 3, 9]
 
 
 def test_figures_use_paper_scale_once_every_method_has_ten_seeds():

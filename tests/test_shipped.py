@@ -14,7 +14,7 @@ import ci_lib as ci
 from ci_lib.keys import agrees, describe, key
 from ci_lib.report.parameters import resolve
 from ci_lib.report.reproduce import reproduce
-from ci_lib.results import read_folder
+from ci_lib.results import read_folder, reported_seeds
 from ci_lib.store import open_store
 from ci_lib.sweeps import finished
 
@@ -23,13 +23,27 @@ RESULTS = ROOT / "paper" / "results"
 
 def test_every_reported_run_is_shipped_under_todays_settings():
     store, runs = open_store(RESULTS), resolve().runs(all_scales=True) + resolve().beyond()
+    runs += resolve().beyond(["reliable"], scale="paper")
     for run in runs:
         assert finished(run, store), run
         record = store.record(run.key)
         # Defaults are not in a key, so this is what notices when one is changed.
         assert agrees(record.settings, describe(run))
         assert all(agrees(record.heads[key(h)].settings, describe(h)) for h in run.method.heads)
-    assert set(ci.load_results().key) == {run.key for run in runs}
+    named = ci.load_results().query("study in ['reproduction', 'reliable']")
+    assert set(named.key) == {run.key for run in runs}
+
+
+def test_every_study_is_complete():
+    """Seeds 0 to n - 1 of every method on each of its holdouts, and all 66 pairs."""
+    results, manifest = ci.load_results(), reported_seeds()
+    for (study, scale, method, _), rows in results.groupby(["study", "scale", "method", "holdout"]):
+        seeds = manifest[study][scale]
+        assert set(rows.seed) == set(range(seeds.get(method) or seeds["*"])), (study, method)
+    assert set(results.study) == set(manifest)
+    assert (
+        results.query("study == 'pairs'").groupby("method").holdout.nunique().tolist() == [66] * 3
+    )
 
 
 def test_records_come_from_committed_code_and_stay_small():
@@ -41,7 +55,7 @@ def test_records_come_from_committed_code_and_stay_small():
 
 
 def test_one_hot_masters_seen_classes_only_and_mixed_labels_do_more():
-    own = ci.load_results().query("head == 'own' and scale == 'small'")
+    own = ci.load_results().query("study == 'reproduction' and head == 'own' and scale == 'small'")
     means = own.groupby(["method", "holdout"])[["accuracy", "validation_accuracy"]].mean()
     assert (means.loc["standard"].validation_accuracy >= 0.99).all()
     assert (means.loc["standard"].accuracy == 0).all()
@@ -59,13 +73,13 @@ def test_a_claim_worked_out_another_way(holdout):
     assert claim.Published == {"A": "29.8", "B": "18.0"}[holdout]
 
 
-def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path):
+def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path, capfd):
     """If this fails, run `make paper` and commit what changed."""
 
     def texts(folder):
         paths = [folder / "README.md", *folder.glob("paper/generated/*")]
         found = {path.name: path.read_text(encoding="utf-8") for path in paths}
-        for path in folder.glob("notebooks/0[2-9]*.ipynb"):  # the others train live
+        for path in sorted(folder.glob("notebooks/[0-9]*.ipynb"))[1:]:  # the others train live
             outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
             kinds = "text/markdown", "text/html"
             found[path.name] = [o.get("data", {}).get(kind) for o in outputs for kind in kinds]
@@ -79,6 +93,7 @@ def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path)
         nbformat.write(notebook, tmp_path / "notebooks" / guide.name)
     assert "<!-- headline -->" in (tmp_path / "README.md").read_text(encoding="utf-8")
     assert texts(reproduce(out=tmp_path)) == texts(ROOT)
+    assert "runs are missing" not in capfd.readouterr().err
 
 
 def test_the_pdf_is_not_stale():

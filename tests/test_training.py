@@ -40,15 +40,30 @@ def test_the_loop_equals_a_textbook_loop():
 
 def test_the_lowest_loss_checkpoint_is_kept_and_a_plateau_halves_the_rate():
     model, states = nn.Linear(4, 3), []
-    targets = replace(TARGETS, table=lambda epoch: torch.eye(3) * (0.1 if epoch == 1 else 1))
 
-    def keep(loss):
+    def keep_then_spoil(loss):
         states.append(model.weight.detach().clone())
+        model.bias.data[0] += 9 * (len(states) == 2)
 
-    history = train(model, X, targets, adam, 9, np.random.default_rng(0), on_epoch=keep)
+    history = train(model, X, TARGETS, adam, 9, np.random.default_rng(0), 70, keep_then_spoil)
     assert history.best_epoch == 1
     assert torch.equal(model.weight, states[1]) and not torch.equal(model.weight, states[-1])
     assert history.lr == [1e-3] * 8 + [5e-4]
+
+
+def test_losses_under_earlier_targets_choose_neither_the_checkpoint_nor_the_rate():
+    targets = replace(TARGETS, table=lambda epoch: torch.eye(3) * (0.1 if epoch < 2 else 1))
+    history = train(nn.Linear(4, 3), X, targets, adam, 12, np.random.default_rng(0), batch=70)
+    assert history.loss[1] < min(history.loss[2:]) == history.loss[history.best_epoch]
+    assert history.lr == [1e-3] * 12
+
+
+def test_a_method_can_bring_its_own_classifier(run):
+    def deep(width, names):
+        return nn.Sequential(nn.Linear(width, 5), nn.ReLU(), nn.Linear(5, len(names)))
+
+    other = replace(run, method=replace(run.method, classifier=deep))
+    assert other.key != run.key and execute(other).network.classifier[2].weight.shape == (12, 5)
 
 
 @pytest.mark.parametrize("batch, steps", [(32, 3), (23, 3), (35, 2)])

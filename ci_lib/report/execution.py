@@ -1,14 +1,13 @@
 """Run one notebook under papermill, and render it for reading."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import jupytext
 import nbformat
 import papermill
-from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
 from nbconvert import HTMLExporter
 
@@ -34,17 +33,15 @@ def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.
     """The executed notebook, without anything that belongs to this one execution."""
     quiet = ["--IPKernelApp.log_level=ERROR"]  # the kernel's own start-up notices, not a cell's
     try:
-        # nbclient would play the browser for Output widgets, and answer the kernel in mid-cell,
-        # which can leave it hanging. Without that, a widget's pictures become its cell's outputs.
-        with patch.object(NotebookClient, "on_comm_open_jupyter_widget", return_value=None):
-            notebook: nbformat.NotebookNode = papermill.execute_notebook(
-                path,
-                log,
-                parameters,
-                kernel_name="python3",
-                progress_bar=False,
-                extra_arguments=quiet,
-            )
+        notebook: nbformat.NotebookNode = papermill.execute_notebook(
+            path,
+            log,
+            parameters,
+            kernel_name="python3",
+            progress_bar=False,
+            stderr_file=sys.stderr,  # the estimate and progress of a notebook's own sweeps
+            extra_arguments=quiet,
+        )
     except papermill.PapermillExecutionError as error:
         raise Problem(f"{path.name} failed with {error.ename}: {error.evalue}\nSee {log}") from None
     except DeadKernelError:
@@ -60,13 +57,17 @@ def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.
             if value and name not in ("papermill", "execution")
         }
         if cell.cell_type == "code":
-            outputs = [each for each in cell.outputs if WIDGET_VIEW not in each.get("data", {})]
-            cell.outputs = [output for output in outputs if not is_progress(output)]
+            cell.outputs = [output for output in cell.outputs if lasts(output)]
+            for output in cell.outputs:
+                output.get("data", {}).pop(WIDGET_VIEW, None)
     return notebook
 
 
-def is_progress(output: nbformat.NotebookNode) -> bool:
-    return output.get("name") == "stderr" and ("\r" in output.text or not output.text.strip())
+def lasts(output: nbformat.NotebookNode) -> bool:
+    """A progress bar does not, nor does a widget that comes without a still picture."""
+    if output.get("name") == "stderr":
+        return "\r" not in output.text and bool(output.text.strip())
+    return WIDGET_VIEW not in output.get("data", {}) or "image/png" in output.data
 
 
 def render(notebook: nbformat.NotebookNode, name: str) -> str:

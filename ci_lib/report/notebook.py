@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -46,7 +47,7 @@ class Notebook:
         return SCALES[self.parameters.study_scale]
 
     def beyond(self, *methods: str | Method, **options: Any) -> pd.DataFrame:
-        """Like `results`, for such a study. `options` go to `plan`."""
+        """Like `results`, for such a study. `options` go to `Parameters.beyond` and to `plan`."""
         workers = 1 if self.parameters.scale == "smoke" else None  # starting more takes longer
         runs = self.parameters.beyond(methods, **options)
         return tidy(sweep(runs, self.parameters.results, workers))
@@ -90,6 +91,11 @@ class Notebook:
 
     def save_table(self, table: pd.DataFrame, name: str, index: bool = True) -> None:
         self.save_text(table.to_csv(index=index, lineterminator="\n"), f"{name}.csv")
+
+    def save_findings(self, name: str, **findings: str) -> None:
+        """Show computed sentences, and keep them for the manuscript under their keywords."""
+        say("\n\n".join(findings.values()))
+        self.save_text(json.dumps(findings, indent=1, ensure_ascii=False) + "\n", f"{name}.json")
 
     def save_text(self, text: str, file: str) -> None:
         """Write to paper/generated/, where the manuscript and the README get their numbers."""

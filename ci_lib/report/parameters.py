@@ -46,14 +46,19 @@ class Parameters:
         self,
         methods: Sequence[str | Method] = tuple(NAMED_METHODS),
         study: str = "reliable",
-        seeds: int | None = None,
+        capped: bool = False,
+        scale: str | None = None,
         **options: Any,
     ) -> list[Run]:
-        """Paired runs of one such study. `options` go to `plan`."""
-        shipped = max(reported_seeds().get(study, {}).get("small", {}).values(), default=1)
-        count = self.asked or shipped
-        count = min(count, shipped) if self.scale == "paper" else count
-        return plan(self.study_scale, seeds or count, methods, study=study, **options)
+        """Paired runs of one such study; if `capped`, on no more seeds than are shipped."""
+        count = self.asked or shipped_seeds(study) or 1
+        count = min(count, shipped_seeds(study) or count) if capped else count
+        return plan(scale or self.study_scale, count, methods, study=study, **options)
+
+
+def shipped_seeds(study: str) -> int | None:
+    """Of a study that goes past the paper; None for any other name."""
+    return max(reported_seeds().get(study, {}).get("small", {}).values(), default=None)
 
 
 def default_scale(shipped: dict[str, dict[str, int]]) -> str:

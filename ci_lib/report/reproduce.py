@@ -13,9 +13,9 @@ import typst
 from ..errors import Problem
 from ..paths import PROJECT
 from ..store import write_atomically, writing_to
-from ..sweeps import distinct, sweep
+from ..sweeps import sweep
 from .execution import check_pair, render, run_notebook
-from .parameters import resolve
+from .parameters import resolve, shipped_seeds
 
 HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
 
@@ -37,24 +37,27 @@ def reproduce(
         raise Problem("--fresh makes its own folder of records, so it takes no --results.")
     parameters = resolve(scale, seeds, results, out)
     out, results = parameters.out, parameters.results
-    runs = distinct(parameters.runs(all_scales=True) + parameters.beyond())
+    runs = parameters.runs(all_scales=True) + parameters.beyond(capped=True)
     notebooks = lay_out_sources(out)
     if fresh:
         with writing_to(out / "results"):
             prefix = time.strftime("fresh-%Y-%m-%d-")
             results = Path(tempfile.mkdtemp(prefix=prefix, dir=out / "results"))
         print(f"Retraining. To resume, replace --fresh by --results {results}", file=sys.stderr)
-    sweep(runs, results)  # here, where its progress can be seen
+    sweep(runs, results)  # all at once, for one estimate and busy workers
 
     with writing_to(out / "build"):
         scratch = tempfile.TemporaryDirectory(dir=out / "build")
     with scratch as folder:
         stage = Path(folder)
-        given = {"scale": scale, "seeds": seeds, "results": results and str(results), "out": folder}
+        given = {"scale": scale, "results": results and str(results), "out": folder}
         before = {path: path.read_bytes() for path in notebooks}
         for path in notebooks:
             print(f"Running {path.name}", file=sys.stderr)
-            notebook = run_notebook(path, given, out / "build" / path.name)
+            # A study past the paper is named as its notebook is, and does not grow with --seeds.
+            most = shipped_seeds(path.stem.partition("_")[2])
+            count = min(seeds, most) if seeds and most else seeds
+            notebook = run_notebook(path, given | {"seeds": count}, out / "build" / path.name)
             text, page = nbformat.writes(notebook) + "\n", render(notebook, path.stem)
             write_atomically(stage / "notebooks" / path.name, text.encode())
             write_atomically(stage / "paper" / "html" / f"{path.stem}.html", page.encode())

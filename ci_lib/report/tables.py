@@ -35,6 +35,13 @@ def percent(results: pd.DataFrame, column: str = "accuracy", **where: object) ->
     return stats.mean(stats.per_seed(results, column, **where)).text(share=True)
 
 
+def with_seen(results: pd.DataFrame, calibrated: bool = False) -> str:
+    """Holdout accuracy of one condition, as "71.2 [63.0, 79.4] (seen 98.1)"."""
+    prefix = "calibrated_" * calibrated
+    seen = stats.per_seed(results, f"{prefix}seen_accuracy").mean()
+    return f"{percent(results, f'{prefix}accuracy')} (seen {100 * seen:.1f})"
+
+
 def seed_count(results: pd.DataFrame) -> str:
     """As "20 seeds", or "3 to 10 seeds" where methods differ."""
     counts = results.groupby(["method", "holdout"]).seed.nunique()
