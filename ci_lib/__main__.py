@@ -28,7 +28,7 @@ def sweep(options: argparse.Namespace) -> None:
 def reproduce(options: argparse.Namespace) -> None:
     from .report.reproduce import reproduce
 
-    out = reproduce(options.scale, options.seeds, options.fresh, options.out, options.results)
+    out = reproduce(**{name: value for name, value in vars(options).items() if name != "command"})
     print(f"Wrote {out / 'figures'} and {out / 'paper' / 'paper.pdf'}.")
 
 
@@ -83,6 +83,7 @@ def parser() -> argparse.ArgumentParser:
     add("--fresh", action="store_true", help="retrain every run; needs --scale and --seeds")
     add("--out", metavar="DIR", help="where to write (the checkout, or the current folder)")
     add("--results", metavar="DIR", help=RESULTS)
+    add("--shipped-studies", action="store_true", help="train nothing for notebooks 7 to 9")
 
     command = commands.add_parser("sweep", help="train the runs that have no record yet")
     command.set_defaults(command=sweep)

@@ -71,7 +71,7 @@ pd.DataFrame(targets, names).astype(float).round(3).rename_axis(f"Target of a {n
 
 # %% [markdown]
 # **Strong weight decay.** A detector of circles that serves every colour takes smaller weights
-# than one for each colour, so decay favours it.
+# than one for each colour, so decay should favour it. It comes with a higher rate, in one cycle.
 
 # %%
 show_source(training.one_cycle)
@@ -218,8 +218,9 @@ nb.save_figure(figure, "fig11_pairs", grid, "dots mark development pairs")
 
 # %% [markdown]
 # A cell is the accuracy on its row's class, when its column's class is held out too. Below, a pair
-# counts as the mean of its two classes, and intervals are over pairs, each with one seed. Our goal
-# was 95% over all pairs, at 98% on the seen classes.
+# counts as the mean of its two classes, and intervals are over pairs. All pairs share one seed, so
+# they leave out its luck; the tables above show how large that is. Our goal was 95% over all pairs,
+# at 98% on the seen classes.
 
 # %%
 fresh = grid.groupby("holdout").class_name.transform(lambda each: set(held_out).isdisjoint(each))
@@ -240,10 +241,13 @@ summary
 # %%
 everywhere = {title: row.iloc[:2].tolist() for (_, title), row in summary[:3].iterrows()}
 said = {title: f"{unseen} (seen {seen.split()[0]})" for title, (unseen, seen) in everywhere.items()}
+mine = grid[grid.method == "reliable"]
+met = mine.accuracy.mean() >= 0.95 and mine.seen_accuracy.mean() >= 0.98
 on_pairs = (
-    f"Over {len(pairs)} pairs of held-out classes, at {nb.evidence(grid)} each, our recipe scores "
-    f"{said['Reliable']}. Its first version scores {said['Unfaded']}, and the paper's standard "
-    f"probe {said['Standard probe']}. Three of the pairs served for development."
+    f"Over {len(pairs)} pairs of held-out classes, at {nb.evidence(grid)} and with intervals over "
+    f"pairs, our recipe scores {said['Reliable']}, which {'meets' if met else 'misses'} our goal of "
+    f"95%. Its first version scores {said['Unfaded']}, and the paper's standard probe, calibrated "
+    f"alike, {said['Standard probe']}. Three of the pairs served for development."
 )
 nb.save_findings("pairs", pairs=on_pairs)
 lines = ["", "**Past the paper**, with the method `reliable`:", "", f"- {finding(by_scale[-1])}"]
@@ -260,6 +264,7 @@ nb.save_text("\n".join([*lines, f"- {on_pairs}\n"]), "headline_07.md")
 variants = [
     "reliable",
     replace(ci.RELIABLE, name="one-hot targets", distortion=distortions.one_hot),
+    replace(ci.RELIABLE, name="mixed targets", distortion=distortions.mixed),
     replace(ci.RELIABLE, name="paper's optimiser", optimiser=training.adam),
     "unfaded",
     visprod,
@@ -270,6 +275,7 @@ parts = parts.replace({"holdout": {HARD: "the hard pair"}})
 group = {
     "Reliable": ("reliable", "own"),
     "One-hot targets": ("one-hot targets", "own"),
+    "Mixed targets": ("mixed targets", "own"),
     "The paper's optimiser": ("paper's optimiser", "own"),
     "No fading": ("unfaded", "own"),
     "The trained layer as head": ("reliable", "classifier"),
@@ -290,7 +296,8 @@ def against(name):
 nb.save_findings(
     "ingredients",
     changes=f"At {nb.evidence(parts)}, and in points of calibrated holdout accuracy: with one-hot "
-    f"targets the recipe is {against('One-hot targets')}. With the paper's optimiser it is "
+    f"targets the recipe is {against('One-hot targets')}. With mixed targets it is "
+    f"{against('Mixed targets')}. With the paper's optimiser it is "
     + against("The paper's optimiser")
     + f". Without fading it is {against('No fading')}. With the layer that was trained as its "
     f"head, it is {against('The trained layer as head')}.",

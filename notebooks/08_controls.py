@@ -138,7 +138,8 @@ nb.save_findings(
 # The paper gives the expanded method four times the epochs of the network that it is compared with,
 # on more rows. Two controls keep those rows and epochs. In one, every copy keeps its true label. In
 # the other, every row gets the soft target that the false copies add up to on average. We also vary
-# β, the chance of a copy. These runs are long, so they use holdout B alone.
+# β, the chance of a copy, and with it the number of rows. These runs are long, so they use holdout
+# B alone.
 
 
 # %%

@@ -68,7 +68,8 @@ def variant(method, change, **changes):
 #
 # Four colours, three fills and four shapes give 48 classes with three-word names. We number the
 # words of each factor, and hold out the classes whose numbers add up to certain remainders, so that
-# every word stays in training. A class has half the usual images.
+# every word stays in training. A class has half the usual images, and fewer seen classes also mean
+# fewer steps.
 
 # %%
 factors = (

@@ -66,7 +66,7 @@ if cards is None:  # nothing can be trained
     nb = nb.on_shipped_records()
 
 # %% [markdown]
-# ## Two tasks, on two shoots
+# ## Two tasks, on two groups of files
 #
 # Keeping only colour and shape gives **9 classes**, like the paper's task; each is held out once.
 # All four words give **81 classes**, of which we hold out a third: numbering the words of each
@@ -74,8 +74,8 @@ if cards is None:  # nothing can be trained
 # to the `small` scale's size, and train for its epochs.
 #
 # Each class of the 81 seems to be one physical card, often photographed seconds apart, so a random
-# split would flatter seen accuracy. But the files form two groups, with different light. Those
-# named by date train and calibrate. **All scores, seen and held out, are on the files named
+# split would flatter seen accuracy. But the files form two groups, taken apart from each other.
+# Those named by date train and calibrate. **All scores, seen and held out, are on the files named
 # `DSC_*`.**
 
 # %%
@@ -86,18 +86,18 @@ places = product(range(3), repeat=4)
 a_third = [name for name, each in zip(all_81.names, places, strict=True) if sum(each) % 3 == 1]
 
 # %% [markdown]
-# Validation images from the training shoot make a model look surer than it is. In a trial, the
-# calibration that they set cost a tenth or more of seen accuracy on the other shoot. So for every
+# Validation images from the training group make a model look surer than it is. In a trial, the
+# calibration that they set cost a tenth or more of seen accuracy on the other group. So for every
 # method, and in `fit`, validation images are first shown under slightly different light.
 
 # %%
 show_source(light.with_validation_relit)
 
 # %% [markdown]
-# **Development.** We chose that change, and `fit`'s settings, on two holdouts fixed beforehand:
-# red-oval with green-diamond, and the 27 cards whose numbers add up to a multiple of three. Those
-# trials were scored on the `DSC_*` files too, with another seed. The two classes are starred below;
-# the 27 cards held out here are other ones.
+# **Development.** We chose that change on two holdouts fixed beforehand: red-oval with
+# green-diamond, and the 27 cards whose numbers add up to a multiple of three. Those two classes are
+# starred below, and the 27 cards held out here are other ones. But the trials, with another seed,
+# were scored on the `DSC_*` files too, so seen accuracy is not untouched by our choices.
 
 # %%
 papers = [replace(method, heads=method.heads[:2]) for method in ci.METHODS.values()]
@@ -108,9 +108,11 @@ many = nb.beyond(*methods, study="cards", data=all_81, holdouts=[a_third])
 # %% [markdown]
 # ## Results
 #
-# Our recipe comes faded and unfaded. As `fit` does, we take the faded one unless the other is
-# better on validation by more than 1%, which looks at no held-out image. A seed's score on the 9
-# classes is the mean of its nine runs.
+# Our recipe comes faded and unfaded. We take the faded one unless the other is better on validation
+# by more than 1%, which looks at no held-out image; `fit` has
+# [a similar rule](../docs/own-images.md#how-it-trains). A seed's score on the 9 classes is the mean
+# of its nine runs. The table has each head as it predicts, and calibrated. The figure and the text
+# are calibrated, so that all methods are treated alike.
 
 
 # %%
@@ -133,9 +135,8 @@ tasks = {"9 classes": few, "81 classes": many}
 
 
 def estimate(runs, name, column):
-    by_seed = runs[runs.method == conditions[name][0]]
-    by_seed = by_seed[by_seed["head"] == conditions[name][1]].groupby("seed")[column].mean()
-    return stats.mean(by_seed)
+    rows = pd.concat(contrasts.rows_of(runs, conditions[name]).values())
+    return stats.mean(rows.groupby("seed")[column].mean())
 
 
 table = pd.DataFrame(
@@ -148,52 +149,55 @@ nb.save_table(table, "cards")
 table
 
 # %%
-shown = few.groupby(["method", "head", "class_name"]).accuracy.mean().unstack()
-shown = 100 * shown.loc[list(conditions.values())].set_axis(list(conditions))
-shown = shown.rename(columns=lambda name: name + " *" * (name in ("red-oval", "green-diamond")))
-figure, axes = plt.subplots(1, 3, figsize=(8, 3.6), sharey=True, width_ratios=[9, 1.1, 2.2])
-summary = {
-    (task, column): [100 * estimate(runs, name, column).value for name in conditions]
-    for task, runs in tasks.items()
-    for column in ("accuracy", "seen_accuracy")
+UNSEEN, SEEN = "calibrated_accuracy", "calibrated_seen_accuracy"
+DEVELOPED = "red-oval", "green-diamond"
+
+
+def means(runs, column):
+    return pd.Series({name: estimate(runs, name, column).value for name in conditions})
+
+
+by_class = {
+    name + " *" * (name in DEVELOPED): means(few[few.class_name == name], UNSEEN)
+    for name in nine.names
 }
 panels = {
-    "9 classes, each held out once": shown,
-    "": pd.DataFrame({"seen": summary["9 classes", "seen_accuracy"]}, conditions),
-    "81 classes": pd.DataFrame(
-        {"27 held out": summary["81 classes", "accuracy"]}
-        | {"seen": summary["81 classes", "seen_accuracy"]},
-        conditions,
-    ),
+    "9 classes, each held out once": by_class | {"seen classes": means(few, SEEN)},
+    "81 classes": {"27 held out": means(many, UNSEEN), "seen classes": means(many, SEEN)},
 }
+figure, axes = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True, width_ratios=[10, 2])
 for ax, (title, panel) in zip(axes, panels.items(), strict=True):
-    sns.heatmap(panel, vmin=0, vmax=100, cmap="viridis", annot=True, fmt=".0f", cbar=False, ax=ax)
-    ax.set(title=title, xlabel="")
-    ax.set_xticklabels(panel.columns, rotation=40, ha="right")
-nb.save_figure(figure, "fig14_cards", pd.concat([few, many]), "accuracy, %; * development class")
+    style = {"vmin": 0, "vmax": 100, "cmap": "viridis", "annot": True, "fmt": ".0f", "cbar": False}
+    sns.heatmap(100 * pd.DataFrame(panel), ax=ax, **style)
+    ax.axvline(len(panel) - 1, color="white", linewidth=4)
+    ax.set_xticklabels(panel, rotation=40, ha="right")
+    ax.set_title(title)
+note = "calibrated accuracy, %; * development class"
+nb.save_figure(figure, "fig14_cards", pd.concat([few, many]), note)
 
 
 # %%
-def score(task, name):
-    unseen, seen = (estimate(tasks[task], name, c) for c in ("accuracy", "seen_accuracy"))
-    return f"{unseen.text(share=True)} (seen {100 * seen.value:.1f})"
+def score(runs, name="Ours, as validation chooses"):
+    unseen, seen = estimate(runs, name, UNSEEN), estimate(runs, name, SEEN).value
+    return f"{unseen.text(share=True)} (seen {100 * seen:.1f})"
 
 
-OURS = "Ours, as validation chooses"
-findings = {}
+findings = {"evidence": f"These runs are at {nb.evidence(few)}, and all are calibrated."}
 for task, runs in tasks.items():
-    unseen, seen = (estimate(runs, OURS, c).value for c in ("accuracy", "seen_accuracy"))
+    met = means(runs, UNSEEN).iloc[-1] >= 0.95 and means(runs, SEEN).iloc[-1] >= 0.98
     findings[task] = (
-        f"On {task}, mixed labels score {score(task, 'Mixed')}, the standard probe "
-        f"{score(task, 'Standard probe')} and the expanded probe {score(task, 'Expanded probe')}. "
-        f"Ours scores {score(task, OURS)}, which "
-        f"{'meets' if unseen >= 0.95 and seen >= 0.98 else 'misses'} our goal of 95% at 98% seen."
+        f"On {task}, mixed labels score {score(runs, 'Mixed')}, the standard probe "
+        f"{score(runs, 'Standard probe')} and the expanded probe {score(runs, 'Expanded probe')}. "
+        f"Ours scores {score(runs)}, which {'meets' if met else 'misses'} our goal of 95% at 98% "
+        "seen."
     )
-nb.save_findings("cards", evidence=f"These runs are at {nb.evidence(few)}.", **findings)
+untouched = few[~few.class_name.isin(DEVELOPED)]
+findings["9 classes"] += f" Without the two development classes, it scores {score(untouched)}."
+nb.save_findings("cards", **findings)
 nb.save_text(
-    f"- On photographs of SET cards from another shoot, at {nb.evidence(few)}, with fading "
-    f"chosen on validation, it scores {score('9 classes', OURS)} on 9 classes held out in turn, "
-    f"and {score('81 classes', OURS)} on 27 of 81.\n",
+    f"- On photographs of SET cards, at {nb.evidence(few)}, with fading chosen on validation, it "
+    f"scores {score(few)} on 9 classes held out in turn, and {score(many)} on 27 of 81. The "
+    "calibration was developed on these photographs.\n",
     "headline_10.md",
 )
 
@@ -201,7 +205,7 @@ nb.save_text(
 # READING10
 #
 # The cards are flat, centred and on a plain ground, and a seen class is the same physical card in
-# both shoots. [The manual](../docs/own-images.md#how-it-trains) has a cluttered version, on which
+# both groups. [The manual](../docs/own-images.md#how-it-trains) has a cluttered version, on which
 # every method does worse, and pretrained backbones.
 #
 # **Try it** on [your own images](own_images.ipynb).

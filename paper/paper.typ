@@ -247,7 +247,7 @@ which has one softmax for each factor.
 == All 66 pairs
 
 Only after fixing the recipe did we train on the other pairs that can be held out (@pairs-map).
-#findings("pairs") Intervals here are over pairs. @pairs-table sets apart those that share no class
+#findings("pairs") The pairs share their seed, so the intervals leave out its luck. @pairs-table sets apart those that share no class
 with A or B.
 
 #chart("fig11_pairs", width: 100%)[
@@ -319,16 +319,16 @@ READING9B READING9C READING9D
 
 We use 4,401 of Tom White's photographs of SET cards [3], whose names give a number, a colour, a
 shading and a shape. Colour and shape alone make 9 classes, each held out once. All four words make
-81, of which we hold out 27. The files come from two shoots: one trains and calibrates, and all scores
-are on the other. Validation images are shown under slightly varied light, for every method. We chose
-that on two development holdouts, scored on the second shoot too: red-oval with green-diamond, and 27
-other cards. Our recipe keeps its fading unless validation is more than 1% better without.
+81, of which we hold out 27. The files form two groups, taken apart: one trains and calibrates, and all
+scores are on the other. Validation images are shown under slightly varied light, for every method. We chose
+that on two development holdouts, red-oval with green-diamond and 27 other cards. Those trials were scored
+on the second group too, so seen accuracy is not untouched by our choices. Our recipe keeps its fading unless validation is more than 1% better without.
 
-#findings("cards") (@cards-chart, @cards-table)
+@cards-chart and @cards-table show the results. #findings("cards")
 
 READING10
 
-#chart("fig14_cards", width: 100%)[Accuracy on the cards, as each head predicts.] <cards-chart>
+#chart("fig14_cards", width: 100%)[Accuracy on the cards, with every head calibrated alike.] <cards-chart>
 #results("cards", 1, "10_cards")[
   The cards. A seed's score on 9 classes is the mean of its nine runs.
 ] <cards-table>
@@ -345,7 +345,7 @@ for the number of tests, and they are approximate where accuracies pile up at ze
 
 Our further studies are at small scale, and the original's own methods behave differently at the two
 scales. Their shapes are easy and their colours pure; the cards are flat and centred, and a seen
-class is the same physical card in both shoots.
+class is the same physical card in both groups.
 
 Our factorisation measure is Euclidean, and weighs the directions of an embedding by their variance.
 A linear probe can reweigh them. An embedding may therefore score low and still serve a probe well.

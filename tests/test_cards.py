@@ -64,5 +64,7 @@ def test_other_light_is_slight_and_falls_on_validation_alone():
     assert relit.train is relit.test is split and len(split.images.unique()) == 2
     red, green, blue = relit.validation.images[:, :, 0, 0].T.numpy()
     assert (red > 1.4 * np.maximum(green, blue)).all() and len(set(red)) > 40
+    grey = Split(torch.full((9, 3, 2, 2), 128).byte(), None)
+    assert with_validation_relit(Dataset(None, grey, grey, grey)).validation.images.unique() == 128
     # The shipped card records rest on these very numbers.
     assert relit.validation.images[:2, :, 0, 0].tolist() == [[156, 65, 61], [165, 57, 53]]

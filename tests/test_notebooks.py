@@ -60,7 +60,7 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     arguments = "reproduce", "--scale", "smoke", "--seeds", 1, "--fresh", "--out", work
     done = cli(*arguments, cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr
-    assert "12 of 12 runs are missing" in done.stderr
+    assert "8 of 8 runs are missing" in done.stderr and "4 of 12 runs" in done.stderr
     fresh = next(work.glob("results/fresh-*"))
     studies = {"reproduction", "reliable", "pairs", "ingredients", "controls", "limits"}
     assert set(ci.load_results(fresh).study) == studies
@@ -78,6 +78,25 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     assert len(done.stdout.splitlines()) == 1 + 36
     assert files(site) == before
     assert resolve("smoke", out=work).out == work
+
+
+def test_reproduce_gives_the_studies_no_more_seeds_than_are_shipped(tmp_path, monkeypatch, capsys):
+    given = {}
+
+    def note(path, parameters, log):
+        given[path.stem[:2]] = parameters.get("seeds"), bool(parameters.get("results"))
+        if path.stem == "10_cards":
+            raise ci.Problem("enough")
+        return nbformat.v4.new_notebook()
+
+    monkeypatch.setattr("ci_lib.report.reproduce.run_notebook", note)
+    monkeypatch.setattr("ci_lib.report.reproduce.sweep", lambda *_: None)
+    monkeypatch.setattr("ci_lib.report.reproduce.render", lambda *_: "")
+    for shipped, limits in [(False, (3, True)), (True, (None, False))]:
+        with pytest.raises(ci.Problem, match="enough"):
+            reproduce("small", 30, fresh=True, out=tmp_path, shipped_studies=shipped)
+        assert (given["06"], given["09"]) == ((30, True), limits)
+        assert ("--shipped-studies" in capsys.readouterr().err) != shipped
 
 
 def test_a_failed_notebook_fails_the_command_and_leaves_earlier_figures_whole(tmp_path, folder):

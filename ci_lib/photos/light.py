@@ -1,7 +1,7 @@
 """Validation images under other light.
 
-They come from the same shoot as the training images, so as they are they make a model look surer
-than it will be on the next shoot. A calibration then gives unseen classes too much.
+They were taken along with the training images, so as they are they make a model look surer than it
+will be on new photographs. A calibration then gives unseen classes too much.
 """
 
 from dataclasses import replace
@@ -10,6 +10,7 @@ import torch
 
 from ..data import Dataset
 from ..streams import stream
+from .pictures import GREY
 
 EXPOSURE, TINT, SATURATION = 0.1, 0.1, 0.3  # the largest changes, as natural logarithms
 
@@ -22,5 +23,7 @@ def with_validation_relit(data: Dataset) -> Dataset:
         exposure, tint, saturation = draws.split([1, 3, 1], dim=1)
         grey = batch.float().mean(dim=1, keepdim=True)
         coloured = grey + (SATURATION * saturation).exp() * (batch - grey)
-        batch[:] = (coloured * (EXPOSURE * exposure + TINT * tint).exp()).round().clamp(0, 255)
+        lit = (coloured * (EXPOSURE * exposure + TINT * tint).exp()).round().clamp(0, 255).byte()
+        margin = (batch == GREY[0]).all(dim=1, keepdim=True)  # no light falls on it
+        batch[:] = batch.where(margin, lit)
     return replace(data, validation=replace(data.validation, images=images))

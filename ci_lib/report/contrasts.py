@@ -57,6 +57,8 @@ def phrase(
     """As "lower on A (−9.1 [−12.0, −6.2]) and not clearly different on B (0.4 [−3.0, 3.8])"."""
 
     def word(change: stats.Estimate) -> str:
+        if change.seeds < 2:
+            return "compared for one seed only"
         if change.low > 0 or change.high < 0:
             return "higher" if change.low > 0 else "lower"
         return "not clearly different"

@@ -31,6 +31,7 @@ from .tables import seed_count
 class Notebook:
     name: str
     parameters: Parameters
+    smoke: bool  # whether its figures say so
 
     def records(self, *methods: str, all_scales: bool = False) -> list[Record]:
         """The records of these methods (or all four) on both holdouts. Missing runs are trained."""
@@ -48,14 +49,13 @@ class Notebook:
 
     def beyond(self, *methods: str | Method, **options: Any) -> pd.DataFrame:
         """Like `results`, for such a study. `options` go to `Parameters.beyond` and to `plan`."""
-        workers = 1 if self.parameters.scale == "smoke" else None  # starting more takes longer
+        workers = 1 if self.smoke else None  # starting more takes longer
         runs = self.parameters.beyond(methods, **options)
         return tidy(sweep(runs, self.parameters.results, workers))
 
     def on_shipped_records(self) -> "Notebook":
         """With the same folder for outputs, but whatever the parameters, it trains nothing."""
-        shipped = replace(resolve(), out=self.parameters.out, asked=None)
-        return replace(self, parameters=shipped)
+        return replace(self, parameters=replace(resolve(), out=self.parameters.out))
 
     def embeddings(self, record: Record) -> tuple[NDArray[Any], NDArray[Any]]:
         """(N, D) embeddings of a run's validation and held-out images, and their (N,) labels."""
@@ -80,7 +80,7 @@ class Notebook:
         if data is not None:
             notes.insert(0, self.evidence(data))
             self.save_table(data.drop(columns="train_seconds").round(6), name, index=False)
-        if self.parameters.scale == "smoke":
+        if self.smoke:
             notes.insert(0, SMOKE)
         signature = "  ·  ".join(filter(None, notes))
         figure.supxlabel(signature, fontsize=7, color="0.4")
@@ -112,7 +112,8 @@ def open_notebook(name: str, **given: Any) -> Notebook:
                 check_choice("parameter", injected, given)
     plt.style.use(Path(__file__).with_name("figures.mplstyle"))
     pd.set_option("display.max_colwidth", None, "display.max_rows", 200)
-    return Notebook(name, resolve(**given))
+    parameters = resolve(**{each: given.get(each) for each in ("scale", "seeds", "results", "out")})
+    return Notebook(name, parameters, parameters.scale == "smoke")
 
 
 def say(text: str) -> None:

@@ -18,6 +18,10 @@ from .execution import check_pair, render, run_notebook
 from .parameters import resolve, shipped_seeds
 
 HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
+STUDIES_TOO = (
+    "Notebooks 7 to 9 will then train whatever runs of theirs this folder lacks, which on two cores "
+    "can take one to three hours. --shipped-studies draws their shipped records instead."
+)
 
 
 def reproduce(
@@ -26,10 +30,12 @@ def reproduce(
     fresh: bool = False,
     out: str | Path | None = None,
     results: str | Path | None = None,
+    shipped_studies: bool = False,
 ) -> Path:
     """Write figures/, paper/ and notebooks/ under `out`, or on any failure change none of them.
 
     Notebooks and a manuscript that are already in `out` are used in place of the shipped ones.
+    With `shipped_studies`, what goes past the paper is drawn from the shipped records.
     """
     if fresh and (scale is None or seeds is None):
         raise Problem("--fresh retrains everything, so it needs both --scale and --seeds.")
@@ -37,14 +43,16 @@ def reproduce(
         raise Problem("--fresh makes its own folder of records, so it takes no --results.")
     parameters = resolve(scale, seeds, results, out)
     out, results = parameters.out, parameters.results
-    runs = parameters.runs(all_scales=True) + parameters.beyond(capped=True)
+    shipped_studies &= parameters.scale != "smoke"  # its folder holds no real figure
     notebooks = lay_out_sources(out)
     if fresh:
         with writing_to(out / "results"):
             prefix = time.strftime("fresh-%Y-%m-%d-")
             results = Path(tempfile.mkdtemp(prefix=prefix, dir=out / "results"))
         print(f"Retraining. To resume, replace --fresh by --results {results}", file=sys.stderr)
-    sweep(runs, results)  # all at once, for one estimate and busy workers
+    if results and not shipped_studies and parameters.scale != "smoke":
+        print(STUDIES_TOO, file=sys.stderr)
+    sweep(parameters.runs(all_scales=True), results)  # at once, for one estimate and busy workers
 
     with writing_to(out / "build"):
         scratch = tempfile.TemporaryDirectory(dir=out / "build")
@@ -57,7 +65,8 @@ def reproduce(
             # A study past the paper is named as its notebook is, and does not grow with --seeds.
             most = shipped_seeds(path.stem.partition("_")[2])
             count = min(seeds, most) if seeds and most else seeds
-            notebook = run_notebook(path, given | {"seeds": count}, out / "build" / path.name)
+            chosen = {"out": folder} if most and shipped_studies else given | {"seeds": count}
+            notebook = run_notebook(path, chosen, out / "build" / path.name)
             text, page = nbformat.writes(notebook) + "\n", render(notebook, path.stem)
             write_atomically(stage / "notebooks" / path.name, text.encode())
             write_atomically(stage / "paper" / "html" / f"{path.stem}.html", page.encode())
