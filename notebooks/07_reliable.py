@@ -245,9 +245,9 @@ mine = grid[grid.method == "reliable"]
 met = mine.accuracy.mean() >= 0.95 and mine.seen_accuracy.mean() >= 0.98
 on_pairs = (
     f"Over {len(pairs)} pairs of held-out classes, at {nb.evidence(grid)} and with intervals over "
-    f"pairs, our recipe scores {said['Reliable']}, which {'meets' if met else 'misses'} our goal of "
-    f"95%. Its first version scores {said['Unfaded']}, and the paper's standard probe, calibrated "
-    f"alike, {said['Standard probe']}. Three of the pairs served for development."
+    f"pairs, our recipe scores {said['Reliable']}, which {'meets' if met else 'misses'} our goal "
+    f"of 95%. Its first version scores {said['Unfaded']}, and the paper's standard probe, "
+    f"calibrated alike, {said['Standard probe']}. Three of the pairs served for development."
 )
 nb.save_findings("pairs", pairs=on_pairs)
 lines = ["", "**Past the paper**, with the method `reliable`:", "", f"- {finding(by_scale[-1])}"]

@@ -37,16 +37,17 @@ out = None
 import base64
 import html
 import io
+import threading
 from dataclasses import replace
 from functools import partial
 
 import ipywidgets as widgets
-import matplotlib.pyplot as plt
 import numpy as np
 import seaborn as sns
 import torch
 from IPython.display import display
 from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
 
 import ci_lib as ci
 from ci_lib.report.charts import class_style, show_images
@@ -89,21 +90,23 @@ def chosen():
 class Screen(widgets.VBox):
     """Shows a figure, or the message for a slip in the controls."""
 
+    turn = threading.RLock()  # JupyterLab may answer two controls at once, so no pyplot either
+
     def __init__(self):
         self.image, self.message = widgets.Image(layout={"max_width": "50em"}), widgets.HTML()
         super().__init__([self.message, self.image])
 
     def draw(self, figure):
         figure.savefig(png := io.BytesIO(), dpi=110)
-        plt.close(figure)
         self.image.value = png.getvalue()
 
     def attempt(self, make_figure):
-        self.message.value = ""
-        try:
-            self.draw(make_figure())
-        except ci.Problem as problem:
-            self.message.value = f"<b>{html.escape(str(problem))}</b>"
+        with self.turn:
+            self.message.value = ""
+            try:
+                self.draw(make_figure())
+            except ci.Problem as problem:
+                self.message.value = f"<b>{html.escape(str(problem))}</b>"
 
     def show(self, make_figure, *watched):
         """Draw now, and whenever a control changes. Without a kernel, a still picture shows."""
@@ -128,7 +131,7 @@ def show_targets():
         f"Targets: {recipe.name}": told / told.sum(1, True),
     }
     ticks = [name.replace("$", r"\$") + " *" * (name in classes.holdout) for name in classes.names]
-    figure, axes = plt.subplots(1, 2, figsize=(8, 3.9), sharey=True)
+    axes = (figure := Figure((8, 3.9))).subplots(1, 2, sharey=True)
     for ax, (title, matrix) in zip(axes, panels.items(), strict=True):
         scale = {"norm": PowerNorm(0.5, 0, 1), "cmap": "Blues", "cbar": ax is axes[1]}
         sns.heatmap(matrix, xticklabels=ticks, yticklabels=ticks, ax=ax, **scale)
@@ -155,7 +158,7 @@ latest = {}
 
 
 def draw_curve(losses, title):
-    figure, ax = plt.subplots(figsize=(8, 2.2))
+    ax = (figure := Figure((8, 2.2))).subplots()
     ax.plot(range(1, len(losses) + 1), losses, marker=".")
     ax.set(xlim=(0, epochs.value + 1), xlabel="Epoch", ylabel="Training loss", title=title)
     ax.xaxis.get_major_locator().set_params(integer=True)
@@ -207,7 +210,7 @@ def show_prediction():
     image = painter.draw(name := f"{colour.value}-{shape.value}", 1)
     shares = latest["outcome"].scores(image, latest["head"])[0].softmax(dim=0)
     classes = latest["classes"]
-    figure, (left, right) = plt.subplots(1, 2, figsize=(8, 2.9), width_ratios=[1, 2])
+    left, right = (figure := Figure((8, 2.9))).subplots(1, 2, width_ratios=[1, 2])
     show_images(left, image, name)
     ticks = [each + " *" * (each in classes.holdout) for each in classes.names]
     right.barh(ticks, shares, color=[class_style(each)["color"] for each in classes.names])

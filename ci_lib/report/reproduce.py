@@ -19,8 +19,8 @@ from .parameters import resolve, shipped_seeds
 
 HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
 STUDIES_TOO = (
-    "Notebooks 7 to 9 will then train whatever runs of theirs this folder lacks, which on two cores "
-    "can take one to three hours. --shipped-studies draws their shipped records instead."
+    "Notebooks 7 to 9 will then train whatever runs of theirs this folder lacks, which on two "
+    "cores can take one to three hours. --shipped-studies draws their shipped records instead."
 )
 
 
