@@ -217,7 +217,12 @@ figure.colorbar(image, ax=axes, shrink=0.75, label="Calibrated accuracy (%)")
 nb.save_figure(figure, "fig11_pairs", grid, "dots mark development pairs")
 
 # %% [markdown]
-# A cell is the accuracy on its row's class, when its column's class is held out too. Below, a pair
+# A cell is the accuracy on its row's class, when its column's class is held out too. In the shipped
+# runs, the standard probe seldom names a held-out rectangle, and neither A nor B holds one out. The
+# first recipe fails where both classes have one colour, which is then seen on a single shape;
+# yellow, the brightest, is the exception.
+#
+# Below, a pair
 # counts as the mean of its two classes, and intervals are over pairs. All pairs share one seed, so
 # they leave out its luck; the tables above show how large that is. Our goal was 95% over all pairs,
 # at 98% on the seen classes.
@@ -244,8 +249,8 @@ said = {title: f"{unseen} (seen {seen.split()[0]})" for title, (unseen, seen) in
 mine = grid[grid.method == "reliable"]
 met = mine.accuracy.mean() >= 0.95 and mine.seen_accuracy.mean() >= 0.98
 on_pairs = (
-    f"Over {len(pairs)} pairs of held-out classes, at {nb.evidence(grid)} and with intervals over "
-    f"pairs, our recipe scores {said['Reliable']}, which {'meets' if met else 'misses'} our goal "
+    f"Over {len(pairs)} pairs of held-out classes (at {nb.evidence(grid)}; intervals over "
+    f"pairs), our recipe scores {said['Reliable']}, which {'meets' if met else 'misses'} our goal "
     f"of 95%. Its first version scores {said['Unfaded']}, and the paper's standard probe, "
     f"calibrated alike, {said['Standard probe']}. Three of the pairs served for development."
 )
@@ -306,7 +311,11 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# READING7
+# In the shipped runs, two ingredients do the work: soft targets and fading. Once the colour is
+# faded, neither our optimiser nor the word head adds anything that five seeds can show, and the
+# paper's own mixed targets are not clearly worse than ours. So the recipe need not use the words
+# more directly than the paper does. VisProd, which does, is a strong baseline on A and B, but it
+# too needs help on the hard pair.
 #
 # ## What this does not show
 #

@@ -249,6 +249,9 @@ which has one softmax for each factor.
 Only after fixing the recipe did we train on the other pairs that can be held out (@pairs-map).
 #findings("pairs") The pairs share their seed, so the intervals leave out its luck. @pairs-table sets apart those that share no class
 with A or B.
+In the shipped runs, the standard probe seldom names a held-out rectangle, and neither A nor B holds
+one out. The first recipe fails where both classes have one colour, which is then seen on a single
+shape; yellow, the brightest, is the exception.
 
 #chart("fig11_pairs", width: 100%)[
   Accuracy on the row's class, when the column's class is held out too.
@@ -259,7 +262,11 @@ with A or B.
 
 @ingredients takes out one ingredient at a time. #findings("ingredients")
 
-READING7
+In the shipped runs, two ingredients do the work: soft targets and fading. Once the colour is faded,
+neither our optimiser nor the word head adds anything that five seeds can show, and mixed targets
+are not clearly worse than ours. So the recipe need not use the words more directly than the
+original does. VisProd, which does, is a strong baseline on A and B, but it too needs help on the
+hard pair.
 
 #results("ingredients", 1, "07_reliable")[
   The recipe with one change. Changes are in points, paired by seed.

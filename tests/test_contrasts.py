@@ -27,4 +27,5 @@ def test_changes_are_paired_on_the_seeds_that_both_have():
 def test_a_phrase_names_a_direction_only_if_the_interval_does():
     assert contrasts.phrase(RESULTS, NEW, OLD).startswith("higher on A (10.0 ")
     assert "and not clearly different on B (10.0 " in contrasts.phrase(RESULTS, NEW, OLD)
+    assert contrasts.phrase(RESULTS.query("seed == 0"), NEW, OLD).startswith("compared for one")
     assert contrasts.phrase(RESULTS, OLD, NEW).startswith("lower on A (−10.0 ")

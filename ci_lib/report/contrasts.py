@@ -4,6 +4,7 @@ A condition is a method and a head. In a group of them, the first is the baselin
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -54,7 +55,7 @@ def table(results: pd.DataFrame, group: Group, *columns: str) -> pd.DataFrame:
 def phrase(
     results: pd.DataFrame, condition: Condition, baseline: Condition, column: str = "accuracy"
 ) -> str:
-    """As "lower on A (−9.1 [−12.0, −6.2]) and not clearly different on B (0.4 [−3.0, 3.8])"."""
+    """As "lower on A (−9.1 [−12.0, −6.2]), and higher on B (3.4 [3.0, 3.8])"."""
 
     def word(change: stats.Estimate) -> str:
         if change.seeds < 2:
@@ -63,8 +64,11 @@ def phrase(
             return "higher" if change.low > 0 else "lower"
         return "not clearly different"
 
-    found = changes(results, condition, baseline, column)
-    return " and ".join(f"{word(each)} on {holdout} ({each.text()})" for holdout, each in found)
+    found = groupby(changes(results, condition, baseline, column), lambda each: word(each[1]))
+    return ", and ".join(
+        f"{said} " + " and ".join(f"on {holdout} ({change.text()})" for holdout, change in alike)
+        for said, alike in found
+    )
 
 
 def dots(ax: Axes, results: pd.DataFrame, group: Group, holdout: str) -> None:
