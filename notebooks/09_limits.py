@@ -112,7 +112,10 @@ table
 # Values are percentages with 95% intervals, and a change is in points from the first row. All are
 # calibrated alike; the last column is each head as it predicts by itself.
 #
-# READING9A
+# In the shipped runs the effect survives, but falls steeply as more is held out, and our recipe is
+# far from the near-perfect scores that it has on twelve classes. Seen accuracy is lower too, so
+# these images are harder. With three quarters held out, any two words of a seen class fix the
+# third, and every method fails.
 #
 # ## Other backbones
 #
@@ -167,7 +170,9 @@ first = pd.concat(contrasts.table(others, group, *COLUMNS) for group in on_backb
 first
 
 # %% [markdown]
-# READING9B
+# In the shipped runs, width helps mixed labels, and our recipe carries over to both convolutional
+# networks. The ViT does not learn even the seen classes in this time, so its rows say little about
+# composition.
 #
 # ## A deeper head, and a second round
 #
@@ -232,7 +237,9 @@ second = pd.concat(contrasts.table(deeper, group, *COLUMNS) for group in on_dept
 second
 
 # %% [markdown]
-# READING9C
+# A deep classifier may help mixed labels, but three shipped seeds cannot show it. A deep probe
+# restores seen accuracy, with no sign of a gain on held-out classes. A second round does not
+# improve on the first.
 #
 # ## Distortion that changes, and names without delimiters
 #
@@ -284,7 +291,9 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# READING9D
+# Mixed labels do better after a one-hot start in the shipped runs, which fits the probe's success.
+# Ending on one-hot labels silences the held-out outputs, though the curve area stays. Trigrams do
+# about as well as words.
 #
 # **Try it.** Put your own backbone in `backbones`, and run that cell again: only its runs are
 # trained. Functions are [keyed by their source](../docs/records.md#keys), so an edit never picks up

@@ -307,7 +307,10 @@ architectures, distortion that changes over time, and nested rounds of induction
 compact, untuned experiment; with so few seeds they are leads, not verdicts. #findings("limits")
 Those classes have three words (colour, fill and shape) and half the usual images (@classes).
 
-READING9A
+In the shipped runs the effect survives, but falls steeply as more is held out, and our recipe is
+far from the near-perfect scores that it has on twelve classes. Seen accuracy is lower too, so these
+images are harder. With three quarters held out, any two words of a seen class fix the third, and
+every method fails.
 
 #chart("fig13_classes", width: 85%)[A growing share of 48 classes held out.] <classes>
 
@@ -316,7 +319,13 @@ stages and a ViT of three layers. A deep head has one hidden layer. The second r
 layers on the frozen expanded embedding, with new false copies, and probes them. Staged targets
 switch half-way. The trigram similarity sees names without delimiters.
 
-READING9B READING9C READING9D
+In the shipped runs, width helps mixed labels, and our recipe carries over to both convolutional
+networks. The ViT does not learn even the seen classes in this time, so its rows say little about
+composition. A deep classifier may help mixed labels, but three shipped seeds cannot show it. A deep probe
+restores seen accuracy, with no sign of a gain on held-out classes. A second round does not improve
+on the first. Mixed labels do better after a one-hot start in the shipped runs, which fits the probe's success.
+Ending on one-hot labels silences the held-out outputs, though the curve area stays. Trigrams do
+about as well as words.
 
 #results("limits", 0, "09_limits", labels: 1)[
   Changes on holdout B. A change is from the last row above that has none, on the same seeds.
