@@ -131,7 +131,10 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# READING8A
+# In the shipped runs it is structure: mass on the wrong relatives reveals next to nothing, and no
+# bias rescues it. Counting letters gains nothing over counting words. Whether the gap between
+# classes lies in the names stays open, as five seeds do not even establish the gap; it does not
+# shrink with equal words.
 #
 # ## False copies: the labels, or the longer training?
 #
@@ -185,7 +188,10 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# READING8B
+# In the shipped runs, the false labels do harm. The same long training without them names more
+# held-out images, for a few points of seen accuracy, and has the larger curve area. Their expected
+# soft target also does better than the copies, on seen classes too, so most of the harm seems to
+# come from the noise of one fixed draw.
 #
 # ## What the paper does not state
 #
@@ -234,7 +240,9 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# READING8C
+# In the shipped runs, the background and the embedding's activation move results by as much as the
+# paper's methods differ. An activated embedding weakens the standard probe, which is one way in
+# which the paper's could be weaker than ours.
 #
 # ## All the controls
 

@@ -280,17 +280,24 @@ Each control changes one thing in one of the original's methods (@controls-chart
 mixed labels give it, and spread the rest uniformly, or by the similarity of shuffled names. A third
 counts words instead of letters. #findings("controls_labels")
 
-READING8A
+In the shipped runs it is structure: mass on the wrong relatives reveals next to nothing, and no bias rescues it. Counting letters gains nothing over counting words. Whether the gap between classes lies in
+the names stays open, as five seeds do not even establish the gap; it does not shrink with equal
+words.
 
 *False labels, or longer training?* Expanded networks take about five times the steps of standard
 ones. Two controls keep their rows and epochs: one gives every copy its true label, and one gives
 every row the soft target that the copies average to. #findings("controls_copies")
 
-READING8B
+In the shipped runs, the false labels do harm. The same long training without them names more
+held-out images, for a few points of seen accuracy, and has the larger curve area. Their expected
+soft target also does better than the copies, on seen classes too, so most of the harm seems to come
+from the noise of one fixed draw.
 
 *Unstated choices.* #findings("controls_unstated")
 
-READING8C
+In the shipped runs, the background and the embedding's activation move results by as much as the
+original's methods differ. An activated embedding weakens the standard probe, which is one way in
+which the original's could be weaker than ours.
 
 #chart("fig12_controls", width: 100%)[
   The controls. In each panel, the grey row is the original's method.

@@ -66,7 +66,10 @@ def phrase(
 
     found = groupby(changes(results, condition, baseline, column), lambda each: word(each[1]))
     return ", and ".join(
-        f"{said} " + " and ".join(f"on {holdout} ({change.text()})" for holdout, change in alike)
+        f"{said} "
+        + (" or " if said.startswith("not") else " and ").join(
+            f"on {holdout} ({change.text()})" for holdout, change in alike
+        )
         for said, alike in found
     )
 
