@@ -25,7 +25,7 @@
 #     -p results my-runs -p seeds 3 -p out mine
 # ```
 #
-# We use every third file, 4,401 in all. Retraining takes about half an hour on two cores.
+# We use every third file, 4,401 in all. Retraining takes about 45 minutes on two cores.
 
 # %%
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
@@ -74,7 +74,7 @@ if cards is None:  # nothing can be trained
 # to the `small` scale's size, and train for its epochs.
 #
 # Each class of the 81 seems to be one physical card, often photographed seconds apart, so a random
-# split would flatter seen accuracy. But the files form two groups, taken apart from each other.
+# split would flatter seen accuracy. But the files form two groups, taken separately.
 # Those named by date train and calibrate. **All scores, seen and held out, are on the files named
 # `DSC_*`.**
 
@@ -202,7 +202,11 @@ nb.save_text(
 )
 
 # %% [markdown]
-# READING10
+# In the shipped runs, the effect survives on photographs. With 9 classes, mixed labels name most
+# held-out cards, and false copies are no better than the standard probe. With 81, the paper's
+# methods lose much of their seen accuracy, since the true class keeps little of its target. Fading
+# does harm here, and validation notices. Our calibration still costs seen accuracy on 81 classes,
+# where the curve area shows room for a better bias.
 #
 # The cards are flat, centred and on a plain ground, and a seen class is the same physical card in
 # both groups. [The manual](../docs/own-images.md#how-it-trains) has a cluttered version, on which

@@ -342,14 +342,18 @@ about as well as words.
 
 We use 4,401 of Tom White's photographs of SET cards [3], whose names give a number, a colour, a
 shading and a shape. Colour and shape alone make 9 classes, each held out once. All four words make
-81, of which we hold out 27. The files form two groups, taken apart: one trains and calibrates, and all
+81, of which we hold out 27. The files form two separate groups: one trains and calibrates, and all
 scores are on the other. Validation images are shown under slightly varied light, for every method. We chose
 that on two development holdouts, red-oval with green-diamond and 27 other cards. Those trials were scored
 on the second group too, so seen accuracy is not untouched by our choices. Our recipe keeps its fading unless validation is more than 1% better without.
 
 @cards-chart and @cards-table show the results. #findings("cards")
 
-READING10
+In the shipped runs, the effect survives on photographs. With 9 classes, mixed labels name most
+held-out cards, and false copies are no better than the standard probe. With 81, the original's
+methods lose much of their seen accuracy, since the true class keeps little of its target. Fading
+does harm here, and validation notices. Our calibration still costs seen accuracy on 81 classes,
+where the curve area shows room for a better bias.
 
 #chart("fig14_cards", width: 100%)[Accuracy on the cards, with every head calibrated alike.] <cards-chart>
 #results("cards", 1, "10_cards")[

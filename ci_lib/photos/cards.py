@@ -1,6 +1,6 @@
 """Tom White's photographs of SET cards, as a `Source` whose runs are found without the files.
 
-Files named by date train and calibrate. Files named DSC_* were taken apart from those, and test.
+Files named by date train and calibrate. Files named DSC_* are a separate group, and test.
 """
 
 import hashlib
