@@ -249,8 +249,8 @@ said = {title: f"{unseen} (seen {seen.split()[0]})" for title, (unseen, seen) in
 mine = grid[grid.method == "reliable"]
 met = mine.accuracy.mean() >= 0.95 and mine.seen_accuracy.mean() >= 0.98
 on_pairs = (
-    f"Over {len(pairs)} pairs of held-out classes (at {nb.evidence(grid)}; intervals over "
-    f"pairs), our recipe scores {said['Reliable']}, which {'meets' if met else 'misses'} our goal "
+    f"Over {len(pairs)} pairs of held-out classes, at {nb.evidence(grid)}, with intervals over "
+    f"pairs, our recipe scores {said['Reliable']}, which {'meets' if met else 'misses'} our goal "
     f"of 95%. Its first version scores {said['Unfaded']}, and the paper's standard probe, "
     f"calibrated alike, {said['Standard probe']}. Three of the pairs served for development."
 )

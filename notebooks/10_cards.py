@@ -196,8 +196,8 @@ findings["9 classes"] += f" Without the two development classes, it scores {scor
 nb.save_findings("cards", **findings)
 nb.save_text(
     f"- On photographs of SET cards, at {nb.evidence(few)}, with fading chosen on validation, it "
-    f"scores {score(few)} on 9 classes held out in turn, and {score(many)} on 27 of 81. The "
-    "calibration was developed on these photographs.\n",
+    f"scores {score(few)} on 9 classes held out in turn, and {score(many)} on 27 of 81. Our goal "
+    "was 95 (seen 98). The calibration was developed on these photographs.\n",
     "headline_10.md",
 )
 

@@ -40,11 +40,12 @@
   class names. We reimplement the method from the text and test its claims over many seeds. At
   #facts.evidence, accuracy on the held-out classes of the paper's two splits, A and B, is
   #both("One-hot") with one-hot labels. With mixed labels it is #both("Mixed"), at a seen
-  accuracy of #both("Mixed", column: "Seen %"). The paper's best method, a probe on a network
+  accuracy of #both("Mixed", column: "Seen %"). A probe on the one-hot network reaches
+  #both("Standard probe"), at #both("Standard probe", column: "Seen %"). The paper's best method, a probe on a network
   trained with structured false copies, reaches #both("Expanded probe"), at a seen accuracy of
   #both("Expanded probe", column: "Seen %"). #facts.tally
   #if listed("not reproduced") != none [Not reproduced: #listed("not reproduced").]
-  #elsewhere We then go past the original, with a cheaper recipe, further controls, more classes,
+  We then go past the original, with a cheaper recipe, further controls, more classes,
   other backbones and photographs. #findings("pairs")
 ]
 
@@ -105,7 +106,7 @@ used for scoring only. Seen accuracy comes from a third set of images, apart fro
 validation. @choices lists what we had to decide, and where we deviate.
 
 We use two scales. _Paper_ scale is the original protocol. _Small_ scale halves the image side and
-shortens training, which makes many seeds affordable on a CPU. The figures show #facts.evidence.
+shortens training, which makes many seeds affordable on a CPU. Figures 4 to 9 show #facts.evidence.
 Brackets hold 95% intervals over seeds: Student's for means and for differences, which are paired
 because runs of one seed share their initial weights, and Bonett's for standard deviations. Error
 bars on histograms are exact binomial intervals.
@@ -204,7 +205,7 @@ under the whole curve. Under that rule the one-hot classifier scores
 We state each claim as a quantity and a threshold. Where the original is qualitative, the threshold
 is ours. A claim is _reproduced_ if the 95% interval lies wholly on its side of the threshold, _not
 reproduced_ if it lies wholly on the other, and otherwise _undecided_. With fewer than ten seeds we
-give no verdict. #facts.tally
+give no verdict. #facts.tally #elsewhere
 
 #for scale in scales.sorted(key: each => each != facts.scale) {
   figure(claims-table(scale), caption: [The claims at #scale scale, in percent or points; for

@@ -64,7 +64,8 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     fresh = next(work.glob("results/fresh-*"))
     studies = {"reproduction", "reliable", "pairs", "ingredients", "controls", "limits"}
     assert set(ci.load_results(fresh).study) == studies
-    assert sum(each in numbers(smoke_folder).values() for each in numbers(fresh).values()) == 8
+    weights = [{each["weights"] for each in numbers(f).values()} for f in (smoke_folder, fresh)]
+    assert len(set.intersection(*weights)) == 8
     assert b'"commit":null' in next(fresh.glob("*.json")).read_bytes()  # the wheel's code ran
     for number in (*range(1, 9), *range(10, 15)):
         assert {path.suffix for path in work.glob(f"figures/fig{number}_*")} == {".png", ".pdf"}
