@@ -204,9 +204,9 @@ nb.save_text(
 # %% [markdown]
 # In the shipped runs, the effect survives on photographs. With 9 classes, mixed labels name most
 # held-out cards, and false copies are no better than the standard probe. With 81, the paper's
-# methods lose much of their seen accuracy, since the true class keeps little of its target. Fading
-# does harm here, and validation notices. Our calibration still costs seen accuracy on 81 classes,
-# where the curve area shows room for a better bias.
+# methods lose much of their seen accuracy, probably since the true class keeps little of its
+# target. Fading does harm here, and validation usually notices. Our calibration still costs seen
+# accuracy on 81 classes, where the curve area shows room for a better bias.
 #
 # The cards are flat, centred and on a plain ground, and a seen class is the same physical card in
 # both groups. [The manual](../docs/own-images.md#how-it-trains) has a cluttered version, on which

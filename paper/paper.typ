@@ -352,8 +352,8 @@ on the second group too, so seen accuracy is not untouched by our choices. Our r
 
 In the shipped runs, the effect survives on photographs. With 9 classes, mixed labels name most
 held-out cards, and false copies are no better than the standard probe. With 81, the original's
-methods lose much of their seen accuracy, since the true class keeps little of its target. Fading
-does harm here, and validation notices. Our calibration still costs seen accuracy on 81 classes,
+methods lose much of their seen accuracy, probably since the true class keeps little of its target. Fading
+does harm here, and validation usually notices. Our calibration still costs seen accuracy on 81 classes,
 where the curve area shows room for a better bias.
 
 #chart("fig14_cards", width: 100%)[Accuracy on the cards, with every head calibrated alike.] <cards-chart>
