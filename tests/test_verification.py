@@ -59,7 +59,7 @@ def test_on_other_hardware_the_spread_over_seeds_decides():
 
 
 def test_honest_runs_in_another_precision_pass():
-    records = list(read_folder(SHIPPED_RESULTS))
+    records = [each for each in read_folder(SHIPPED_RESULTS) if each.study == "reproduction"]
     shipped = {record.key: record for record in records}
     for record in read_folder(SHIPPED_RESULTS / "float32"):
         check = compare(shipped[record.key], record, records)
