@@ -10,6 +10,10 @@ DEVICE = "cpu, cuda or mps (the best at hand)"
 RESULTS = "use this folder of records alone (the shipped records, then results/)"
 
 
+def keywords(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(options).items() if name != "command"}
+
+
 def sweep(options: argparse.Namespace) -> None:
     from .settings import HOLDOUTS, METHODS, plan
     from .store import open_store
@@ -28,7 +32,7 @@ def sweep(options: argparse.Namespace) -> None:
 def reproduce(options: argparse.Namespace) -> None:
     from .report.reproduce import reproduce
 
-    out = reproduce(**{name: value for name, value in vars(options).items() if name != "command"})
+    out = reproduce(**keywords(options))
     print(f"Wrote {out / 'figures'} and {out / 'paper' / 'paper.pdf'}.")
 
 
@@ -44,8 +48,7 @@ def verify(options: argparse.Namespace) -> None:
 def fit(options: argparse.Namespace) -> None:
     from .photos.fitting import fit
 
-    given: dict[str, Any] = vars(options) | {"rename": dict(options.rename)}
-    del given["command"]
+    given: dict[str, Any] = keywords(options) | {"rename": dict(options.rename)}
     sys.stdout.buffer.write(f"{fit(**given)}\n".encode(errors="backslashreplace"))
 
 

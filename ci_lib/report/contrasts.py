@@ -11,17 +11,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .. import stats
-from .tables import percent
+from .tables import COLUMNS, percent
 
 Condition = tuple[str, str]
 Group = Mapping[str, Condition]
-COLUMNS = {
-    "accuracy": "Holdout %",
-    "seen_accuracy": "Seen %",
-    "calibrated_accuracy": "Calibrated holdout %",
-    "calibrated_seen_accuracy": "Calibrated seen %",
-    "curve_area": "Curve area %",
-}
 
 
 def rows_of(results: pd.DataFrame, condition: Condition) -> dict[str, pd.DataFrame]:

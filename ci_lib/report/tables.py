@@ -16,6 +16,13 @@ CONDITIONS = {
     "Expanded probe": {"method": "expanded", "head": "probe"},
     "Random probe": {"method": "random", "head": "probe"},
 }
+COLUMNS = {
+    "accuracy": "Holdout %",
+    "seen_accuracy": "Seen %",
+    "calibrated_accuracy": "Calibrated holdout %",
+    "calibrated_seen_accuracy": "Calibrated seen %",
+    "curve_area": "Curve area %",
+}
 
 
 def published() -> pd.Series:
@@ -51,7 +58,7 @@ def seed_count(results: pd.DataFrame) -> str:
 
 def summary(results: pd.DataFrame, conditions: Sequence[str], **columns: str) -> pd.DataFrame:
     """A row per scale, holdout and condition. `columns` maps further columns to their titles."""
-    columns = {"accuracy": "Holdout %", "seen_accuracy": "Seen %"} | columns
+    columns = {name: COLUMNS[name] for name in ("accuracy", "seen_accuracy")} | columns
     rows = []
     for (scale, holdout), part in results.groupby(["scale", "holdout"]):
         for condition in conditions:
