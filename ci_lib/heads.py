@@ -17,13 +17,15 @@ Scorer = Callable[[Tensor], Tensor]  # embeddings (N, D) -> class scores (N, K)
 
 @dataclass(frozen=True)
 class Frozen:
-    """All that a head may learn from. It holds neither the backbone nor any held-out image."""
+    """All that a head may learn from. It holds no held-out image."""
 
     embeddings: Tensor  # (N, D), of the clean training images
     labels: Tensor  # (N,), their true classes
     classes: Classes
     classifier: nn.Module  # a copy of the layer that was trained with the backbone
     seed: int
+    validation: tuple[Tensor, Tensor] | None = None  # embeddings and classes of seen images
+    unfrozen: Callable[[], Tensor] | None = None  # (N, D) anew, with batch norm in training mode
 
 
 def own(frozen: Frozen) -> Scorer:
@@ -31,16 +33,45 @@ def own(frozen: Frozen) -> Scorer:
     return frozen.classifier
 
 
+class AnyOne(nn.Module):
+    """(B, P, D) -> (B, D): one of each image's P embeddings, at random."""
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        count, choices, _ = embeddings.shape
+        return embeddings[torch.arange(count), torch.randint(choices, (count,))]
+
+
 def probe(
-    frozen: Frozen, epochs: int = 50, distortion: Distortion = mixed, optimiser: Optimiser = adam
+    frozen: Frozen,
+    epochs: int = 50,
+    distortion: Distortion = mixed,
+    optimiser: Optimiser = adam,
+    watches: str = "training",
+    shuffles: int = 0,
 ) -> Scorer:
-    """The paper's probe: a new linear layer, trained on mixed labels."""
+    """The paper's probe: a new linear layer, trained on mixed labels.
+
+    With `shuffles`, it learns as if the backbone's batch norm had been left in training mode, from
+    that many embeddings of each image.
+    """
     check_whole("The probe's epochs", epochs, 1, 10_000)
     with torch_stream(frozen.seed, "probe", "initialisation"):
         layer = nn.Linear(frozen.embeddings.shape[1], len(frozen.classes.names))
     targets = distortion(frozen.labels, frozen.classes, stream(frozen.seed, "probe", "copies"))
     order = stream(frozen.seed, "probe", "order")
-    train(layer, frozen.embeddings, targets, optimiser, epochs, order)
+    model: nn.Module = layer
+    inputs = frozen.embeddings
+    if shuffles:
+        assert frozen.unfrozen
+        inputs = torch.stack([frozen.unfrozen() for _ in range(shuffles)], dim=1)
+        model = nn.Sequential(AnyOne(), layer)
+
+    def validate() -> tuple[Tensor, Tensor]:
+        assert frozen.validation
+        return layer(frozen.validation[0]), frozen.validation[1]
+
+    watched = validate if watches == "validation" else None
+    train(model, inputs, targets, optimiser, epochs, order, validate=watched)
     return layer
 
 

@@ -5,13 +5,20 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from .errors import check_choice
+
 # From the image size to a module that maps (B, 3, size, size) in [0, 1] to (B, D).
 Backbone = Callable[[int], nn.Module]
 # From D and the K class names to a module that maps (B, D) to (B, K).
 Classifier = Callable[[int, Sequence[str]], nn.Module]
 
 
-def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int = 64) -> nn.Module:
+def cnn(
+    size: int,
+    channels: tuple[int, int, int] = (32, 64, 64),
+    embedding: int = 64,
+    activation: str = "none",
+) -> nn.Module:
     """Three blocks of convolution, batch norm, ReLU and pooling, then a 4 x 4 convolution.
 
     Two shortcuts leave the function as it is. Batch norm would subtract a convolution's bias, so
@@ -21,12 +28,18 @@ def cnn(size: int, channels: tuple[int, int, int] = (32, 64, 64), embedding: int
     def block(inputs: int, outputs: int) -> list[nn.Module]:
         return [nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs)]
 
+    endings: dict[str, list[nn.Module]] = {
+        "none": [],
+        "relu": [nn.ReLU()],
+        "batch norm and relu": [nn.BatchNorm1d(embedding), nn.ReLU()],
+    }
+    check_choice("activation", activation, endings)
     first, second, third = channels
     return nn.Sequential(
         *block(3, first), nn.MaxPool2d(2), nn.ReLU(inplace=True),
         *block(first, second), nn.MaxPool2d(2), nn.ReLU(inplace=True),
         *block(second, third), nn.ReLU(inplace=True), nn.AdaptiveAvgPool2d(4),
-        nn.Conv2d(third, embedding, 4), nn.Flatten(),
+        nn.Conv2d(third, embedding, 4), nn.Flatten(), *endings[activation],
     )  # fmt: skip
 
 

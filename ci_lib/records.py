@@ -56,6 +56,7 @@ class Labels(msgspec.Struct, frozen=True):
     study: str
     scale: str
     method: str
+    reading: str = "literal"
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -79,11 +80,12 @@ class Record(msgspec.Struct, frozen=True):
     factorisation: Factorisation
     heads: dict[str, HeadResult]  # by the head's key
     provenance: Provenance
+    reading: str = "literal"
     aliases: list[Labels] = []  # other labels under which the same run has been asked for
 
     @property
     def labels(self) -> list[Labels]:
-        return [Labels(self.study, self.scale, self.method), *self.aliases]
+        return [Labels(self.study, self.scale, self.method, self.reading), *self.aliases]
 
     def under(self, labels: Labels) -> "Record":
         return msgspec.structs.replace(self, aliases=[], **msgspec.structs.asdict(labels))

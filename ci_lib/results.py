@@ -53,7 +53,7 @@ def tidy(records: Iterable[Record]) -> pd.DataFrame:
     frame = pd.DataFrame([row for record in records for row in rows(record)])
     if frame.empty:
         raise Problem("There are no records here yet. `python -m ci_lib sweep` trains them.")
-    order = ["study", "scale", "method", "holdout", "seed", "key"]
+    order = ["study", "scale", "reading", "method", "holdout", "seed", "key"]
     return frame.sort_values(order, kind="stable", ignore_index=True)
 
 
@@ -68,6 +68,7 @@ def rows(record: Record) -> Iterator[dict[str, Any]]:
             yield {
                 "study": record.study,
                 "scale": record.scale,
+                "reading": record.reading,
                 "method": record.method,
                 "head": head.name,
                 "holdout": record.holdout,

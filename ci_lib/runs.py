@@ -4,7 +4,7 @@ import copy
 import platform
 import time
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import safetensors.torch
@@ -91,7 +91,15 @@ def execute(
             # Copies and a stream of its own, so that no head depends on those before it.
             on_train, *scored = (each.clone() for each in embedded[head.refreshed])
             classifier = copy.deepcopy(network.classifier).cpu()
-            frozen = Frozen(on_train, data.train.labels.clone(), run.classes, classifier, run.seed)
+            frozen = Frozen(
+                on_train,
+                data.train.labels.clone(),
+                run.classes,
+                classifier,
+                run.seed,
+                (scored[0].clone(), data.validation.labels.clone()),
+                partial(embed_unfrozen, network, data.train.images, run.batch),
+            )
             with torch_stream(run.seed, "head"):
                 scorers[key] = head.fit(frozen)
             heads[key] = score_head(head, scorers[key], data, scored, settings, weights)
@@ -106,6 +114,7 @@ def execute(
         study=run.study,
         scale=run.scale,
         method=run.method.name,
+        reading=run.reading,
         holdout=run.holdout_name,
         seed=int(run.seed),
         settings=run_settings,
@@ -132,7 +141,20 @@ def execute(
 def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:
     targets, order, optimiser = run.targets(), stream(run.seed, "order"), run.method.optimiser
     model, inputs = fastest(network, data.train.images.to(network.device))
-    return train(model, inputs, targets, optimiser, run.epochs, order, run.batch, on_epoch)
+
+    def validate() -> tuple[Tensor, Tensor]:
+        return network.classifier(network.embed_all(data.validation.images)), data.validation.labels
+
+    watched = validate if run.method.watches == "validation" else None
+    return train(model, inputs, targets, optimiser, run.epochs, order, run.batch, on_epoch, watched)
+
+
+@torch.no_grad()
+def embed_unfrozen(network: Network, images: Tensor, batch: int) -> Tensor:
+    """(N, D) embeddings, each normalised by the statistics of a random batch that holds it."""
+    network, order = copy.deepcopy(network).train(), torch.randperm(len(images))
+    parts = order.tensor_split(max(1, len(images) // batch))
+    return torch.cat([network.embed(images[part]) for part in parts]).cpu()[order.argsort()]
 
 
 def embed_splits(network: Network, data: Dataset) -> list[Tensor]:

@@ -15,6 +15,7 @@ from .heads import Head, own, probe, word_ridge
 from .keys import describe, key
 from .model import Backbone, Classifier, cnn, linear
 from .names import Classes, hold_out
+from .readings import Reading
 from .shapes import Shapes
 from .streams import stream
 from .training import Optimiser, adam, one_cycle
@@ -39,9 +40,11 @@ class Method:
     length: int = field(default=1, compare=False)  # `plan` multiplies a scale's epochs by this
     saturation: float = 1  # below 1, the network sees every image faded towards grey
     classifier: Classifier = linear  # trained with the backbone
+    watches: str = "training"  # the loss that a plateau schedule follows, or "validation"
 
     def __post_init__(self) -> None:
         check_number("saturation", self.saturation, 0, 1)
+        check_choice("loss to watch", self.watches, ("training", "validation"))
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Run:
     batch: int = 32
     study: str = field(default="custom", compare=False)
     scale: str = field(default="custom", compare=False)
+    reading: str = field(default="literal", compare=False)
     keep_embeddings: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -159,6 +163,32 @@ def holdout_classes(holdout: str | Sequence[str]) -> tuple[str, ...]:
     if len(holdout) <= 1:
         check_choice("holdout", holdout.upper(), HOLDOUTS)
     return HOLDOUTS.get(holdout.upper()) or tuple(re.split(r"[+,]", holdout))
+
+
+def read_as(run: Run, reading: Reading) -> Run:
+    """A run of the literal reading, changed to another."""
+    data = run.data
+    assert isinstance(data, Shapes)
+    data = replace(
+        data,
+        background=reading.background,
+        palette=reading.palette,
+        train=data.train * reading.images,
+        validation=data.validation * reading.images,
+        seed=run.seed + 1 if reading.own_data else data.seed,
+    )
+    fit = partial(probe, epochs=SCALES[run.scale].probe_epochs, watches=reading.watches)
+    heads = [HEADS[0], Head("probe", fit), Head("probe-unfrozen", partial(fit, shuffles=4))]
+    heads = heads[:1] if run.method.name == "mixed" else heads
+    return replace(
+        run,
+        data=data,
+        method=replace(run.method, watches=reading.watches, heads=(*heads, HEADS[-1])),
+        backbone=partial(cnn, activation=reading.activation),
+        study="readings",
+        reading=reading.name,
+        keep_embeddings=False,
+    )
 
 
 def plan(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import ImageColor
 
 from .data import Dataset, Split
 from .errors import Problem, check_choice, check_number, check_whole
@@ -26,6 +27,7 @@ COLOURS = {
     "cyan": (30, 225, 225),
     "magenta": (225, 30, 225),
 }
+PALETTES = {"even": COLOURS, "named": {name: ImageColor.getrgb(name) for name in COLOURS}}
 
 
 # An outline gives the depth of each point inside a shape of circumradius 1; outside is negative.
@@ -87,12 +89,14 @@ class Shapes:
     gaussian: float = 0.05
     salt_and_pepper: float = 0.02
     seed: int = 0
+    palette: str = "even"  # or "named": the colours of CSS, whose green is dark
     version: int = field(init=False, default_factory=lambda: GENERATOR_VERSION)
 
     def __post_init__(self) -> None:
         check_names(self.names)
         for name in self.names:
             parse(name)
+        check_choice("palette", self.palette, PALETTES)
         check_whole("size", self.size, 16, 256)
         check_whole("seed", self.seed, 0, 2**32)
         for count in ("train", "validation", "test_seen", "test_holdout"):
@@ -133,7 +137,8 @@ class Shapes:
         y = down * np.cos(angle) - across * np.sin(angle)
         depth = FILLS[fill](OUTLINES[outline](x, y, uniform(*self.aspect)), x)
         cover = np.clip(depth * radius + 0.5, 0, 1)  # edges fade over one pixel
-        paint = [np.clip(c + uniform(-self.shade, self.shade), 0, 255) for c in COLOURS[colour]]
+        channels = PALETTES[self.palette][colour]
+        paint = [np.clip(c + uniform(-self.shade, self.shade), 0, 255) for c in channels]
         return np.stack([self.background + cover * (c - self.background) for c in paint], axis=-1)
 
     def _add_noise(self, images: Array, rng: np.random.Generator) -> Array:

@@ -104,7 +104,8 @@ def finished(run: Run, store: Store) -> bool:
 
 def labelled(run: Run, store: Store) -> Record:
     """Labels are not part of a key, so a record made under other ones gains this run's."""
-    stored, labels = store.record(run.key), Labels(run.study, run.scale, run.method.name)
+    stored = store.record(run.key)
+    labels = Labels(run.study, run.scale, run.method.name, run.reading)
     assert stored is not None
     record = stored.under(labels)
     if labels not in stored.labels:

@@ -74,9 +74,11 @@ def train(
     rng: np.random.Generator,
     batch: int = 32,
     on_epoch: OnEpoch | None = None,
+    validate: Callable[[], tuple[Tensor, Tensor]] | None = None,
 ) -> History:
     """Train `model` in place, and leave it as it was after the epoch of lowest training loss.
 
+    A plateau schedule follows that loss, or the loss of the scores and labels from `validate`.
     If the targets change, only the epochs with the last ones compete. Everything stays on the
     model's device, and the host waits for it only once an epoch.
     """
@@ -93,6 +95,13 @@ def train(
         loss.backward()
         optimizer.step()
         total.add_(loss.detach(), alpha=len(chosen))
+
+    @torch.no_grad()
+    def validation_loss() -> float:
+        assert validate
+        model.eval()
+        scores, truth = validate()
+        return soft_cross_entropy(scores, table[truth]).item()
 
     step: Step = learn
     if device.type == "cuda" and replayable(model, optimizer, schedule):
@@ -123,7 +132,7 @@ def train(
                 "Lower the learning rate, or check the targets."
             )
         if isinstance(schedule, ReduceLROnPlateau):
-            schedule.step(mean)
+            schedule.step(validation_loss() if validate else mean)
         if mean < lowest:
             lowest, best_epoch = mean, epoch
             best = {name: value.clone() for name, value in model.state_dict().items()}
