@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SUPPORTED := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 
-.PHONY: paper test benchmark
+.PHONY: paper test quick benchmark
 
 paper: .venv/ready
 	$(BIN)/python -m ci_lib reproduce
@@ -10,12 +11,19 @@ test: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+quick: .venv/ready
+	$(BIN)/pytest -m "not slow"
 
 benchmark: .venv/ready
 	$(BIN)/python tests/benchmark.py training tricks rest photos precision
 
+# A .venv that works is kept, with whatever its owner has added to it. Any other is made anew.
 .venv/ready: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	@{ $(BIN)/python $(SUPPORTED) && $(BIN)/python -m pip --version; } >/dev/null 2>&1 || { \
+	  $(PYTHON) $(SUPPORTED) || { echo "$(PYTHON) is not Python 3.11 or later." \
+	    "Name one that is, as in: make PYTHON=python3.12" >&2; exit 1; }; \
+	  $(PYTHON) -m venv --clear .venv; }
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -19,7 +19,9 @@ dependencies:
   - pandas>=2.2
   - papermill
   - pillow>=11.3
+  - pillow-heif
   - psutil
+  - pylatexenc
   - safetensors
   - scikit-learn>=1.6
   - scipy

@@ -1,21 +1,28 @@
-"""Complexity Induction (Abramov, arXiv:2608.21464), reproduced. See docs/api.md."""
+"""Complexity Induction (Abramov, arXiv:2608.21464), reproduced. See docs/api.md.
+
+The files beside this one are the paper: names, shapes, data, distortions, model, training, heads,
+methods, metrics and stats, best read in that order. The machinery is in the subpackages.
+"""
 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Imported on first use, so that `--help` and `load_results` do not wait for PyTorch.
 _PUBLIC = {
     "errors": ["Problem"],
     "names": ["grid", "hold_out", "similarity", "words"],
-    "shapes": ["Shapes"],
+    "shapes": ["HOLDOUTS", "Shapes"],
+    "data": ["Dataset", "Source", "Split"],
     "distortions": ["Targets", "additive_labels", "mixed_labels", "similarity_matrix"],
     "heads": ["Head"],
-    "settings": ["HOLDOUTS", "METHODS", "RELIABLE", "SCALES", "Method", "Run", "plan"],
-    "runs": ["execute"],
-    "sweeps": ["sweep"],
-    "results": ["load_results", "tidy"],
+    "methods": ["METHODS", "RELIABLE", "Method"],
+    "experiments.plans": ["SCALES", "Run", "plan"],
+    "experiments.outcomes": ["execute"],
+    "experiments.sweeps": ["load_network", "sweep"],
+    "experiments.frames": ["load_results", "tidy"],
+    "report.comparisons": ["compare"],
     "photos.source": ["read_photos"],
     "photos.models": ["load_model"],
     "photos.fitting": ["fit"],

@@ -1,12 +1,14 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
 import argparse
+import os
 import sys
 from typing import Any
 
-from .errors import Problem
+from .errors import OUT_OF_MEMORY, Problem, is_out_of_memory
 
-DEVICE = "cpu, cuda or mps (the best at hand)"
+DEVICE = "cpu, cuda or mps (cuda if it works, or else cpu)"
+METHOD = "standard, mixed, expanded, random, reliable, unfaded, gentle or thickened"
 RESULTS = "use this folder of records alone (the shipped records, then results/)"
 
 
@@ -14,13 +16,26 @@ def keywords(options: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(options).items() if name != "command"}
 
 
+def emit(content: bytes) -> None:
+    """Unbuffered, one write may take only a part, and say so only by its count."""
+    rest = memoryview(content)
+    try:
+        while rest:
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails again
+        raise Problem(f"The output is incomplete: {error.strerror}.") from None
+
+
 def sweep(options: argparse.Namespace) -> None:
-    from .settings import HOLDOUTS, METHODS, plan
-    from .store import open_store
-    from .sweeps import sweep
+    from . import HOLDOUTS, METHODS, plan, sweep
+    from .experiments.store import open_store
 
     methods, holdouts = options.method or list(METHODS), options.holdout or list(HOLDOUTS)
-    runs = plan(options.scale, options.seeds, methods, holdouts, options.epochs)
+    runs = plan(
+        options.scale, options.seeds, methods, holdouts, options.epochs, reading=options.reading
+    )
     sweep(
         runs, options.results, options.workers, options.scheduler, options.device, options.precision
     )
@@ -37,7 +52,7 @@ def reproduce(options: argparse.Namespace) -> None:
 
 
 def verify(options: argparse.Namespace) -> None:
-    from .verification import verify
+    from .experiments.verifying import verify
 
     checks = verify(options.names, options.runs, options.scale, options.results)
     print(*checks, sep="\n")
@@ -49,14 +64,18 @@ def fit(options: argparse.Namespace) -> None:
     from .photos.fitting import fit
 
     given: dict[str, Any] = keywords(options) | {"rename": dict(options.rename)}
-    sys.stdout.buffer.write(f"{fit(**given)}\n".encode(errors="backslashreplace"))
+    emit(f"{fit(**given)}\n".encode(errors="backslashreplace"))
 
 
 def predict(options: argparse.Namespace) -> None:
-    from .photos.models import as_csv, load_model
+    from .photos.models import Unreadable, as_csv, load_model
 
-    table = load_model(options.model, options.device).predict(options.images, top=options.top)
-    sys.stdout.buffer.write(as_csv(table))
+    model = load_model(options.model, options.device)
+    try:
+        emit(as_csv(model.predict(options.images, top=options.top)))
+    except Unreadable as error:
+        emit(as_csv(error.predictions))
+        raise
 
 
 def badges(options: argparse.Namespace) -> None:
@@ -86,17 +105,18 @@ def parser() -> argparse.ArgumentParser:
     add("--fresh", action="store_true", help="retrain every run; needs --scale and --seeds")
     add("--out", metavar="DIR", help="where to write (the checkout, or the current folder)")
     add("--results", metavar="DIR", help=RESULTS)
-    add("--shipped-studies", action="store_true", help="train nothing for notebooks 7 to 9")
+    add(
+        "--shipped-studies",
+        action=argparse.BooleanOptionalAction,
+        help="draw notebooks 7 to 11 from the shipped runs (yes, unless --fresh or --results)",
+    )
 
     command = commands.add_parser("sweep", help="train the runs that have no record yet")
     command.set_defaults(command=sweep)
     add = command.add_argument
     add("--scale", required=True, help="smoke, small or paper")
-    add(
-        "--method",
-        action="append",
-        help="standard, mixed, expanded, random (all four), reliable or unfaded; repeatable",
-    )
+    add("--method", action="append", help=f"{METHOD}; repeatable (the first four)")
+    add("--reading", default="literal", help="of the settings that the paper leaves open (literal)")
     add("--holdout", action="append", help="A, B, or classes joined by +; repeatable (A and B)")
     add("--seeds", type=int, metavar="N", help="seeds 0 to N - 1 (smoke 2, small 20, paper 80)")
     add("--epochs", type=int, metavar="N", help="for every method (the scale's own)")
@@ -121,7 +141,8 @@ def parser() -> argparse.ArgumentParser:
     add("--out", required=True, metavar="DIR", help="receives the model and the reports")
     repeatable: dict[str, Any] = {"action": "append", "default": []}
     add("--holdout", **repeatable, metavar="NAME", help="a class not to train on; repeatable")
-    add("--method", default="reliable", help="or standard, mixed, expanded or random (reliable)")
+    add("--method", default="auto", help=f"{METHOD} (auto: reliable or gentle)")
+    add("--subfolders", metavar="HOW", help="of a class: more words, or ignore (as is clear)")
     add("--epochs", type=int, metavar="N", help="(by the number of images)")
     add("--size", type=int, metavar="PX", help="image side (64, or 224 with --backbone)")
     add("--backbone", metavar="NAME", help="pretrained and frozen, such as resnet18 (a new CNN)")
@@ -152,8 +173,13 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     try:
         options.command(options)
-    except Problem as problem:
+    except (Problem, OSError) as problem:
         print(f"error: {problem}", file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        print(f"error: {OUT_OF_MEMORY}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         resumable = options.command in (sweep, reproduce)

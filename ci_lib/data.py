@@ -23,7 +23,7 @@ class Dataset:
 
 
 class Source(Protocol):
-    """A frozen dataclass whose fields determine its images."""
+    """A frozen dataclass whose fields determine its images. docs/api.md has an example."""
 
     @property
     def names(self) -> tuple[str, ...]: ...

@@ -18,6 +18,13 @@ class Targets:
     rows: Tensor  # (R,)
     labels: Tensor  # (R,)
     table: Tensor | Callable[[int], Tensor]  # (K, K), or a function from the epoch to it
+    redraw: Callable[[], "Targets"] | None = None  # new rows and labels for each later epoch
+
+    def of(self, images: Tensor) -> "Targets":
+        """The same targets, where image n stands for image `images[n]`."""
+        draw = self.redraw
+        redraw = (lambda: draw().of(images)) if draw else None
+        return replace(self, rows=images[self.rows], redraw=redraw)
 
 
 Distortion = Callable[[Tensor, Classes, np.random.Generator], Targets]
@@ -27,9 +34,13 @@ def similarity_matrix(names: Sequence[str], similarity: Similarity = similarity)
     """Eq. 2: (K, K) similarities between names, with 1 on the diagonal."""
     check_names(names)
     matrix = torch.tensor([[float(similarity(a, b)) for b in names] for a in names])
-    if not ((matrix >= 0) & (matrix <= 1)).all():
-        raise Problem("A similarity must give a number from 0 to 1 for every pair of names.")
-    return matrix.fill_diagonal_(1)
+    # A cosine can be off by a rounding error, which is no reason to refuse it.
+    for i, j in (~((matrix > -1e-5) & (matrix < 1 + 1e-5))).nonzero()[:1].tolist():
+        raise Problem(
+            f"A similarity must be from 0 to 1, but that of {names[i]!r} and {names[j]!r} is "
+            f"{matrix[i, j]:.6g}."
+        )
+    return matrix.clamp(0, 1).fill_diagonal_(1)
 
 
 def mixed_labels(names: Sequence[str], similarity: Similarity = similarity) -> Tensor:

@@ -3,6 +3,7 @@
 Throughout, `scores` is (N, K), `labels` is (N,), and `seen` is a (K,) mask of the seen classes.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,13 +32,40 @@ def predict(scores: Array, seen: Array, bias: float = 0) -> Array:
     return np.where(bias > lead, best_unseen, best_seen)
 
 
+def confusion(
+    labels: Array, guesses: Array, classes: int
+) -> tuple[list[int], list[tuple[int, int, int]]]:
+    """The right guesses of each class, and the rest as (true class, guessed class, count)."""
+    pairs = Counter(zip(labels.tolist(), guesses.tolist(), strict=True))
+    mistakes = [(true, told, n) for (true, told), n in sorted(pairs.items()) if true != told]
+    return [pairs[k, k] for k in range(classes)], mistakes
+
+
+def right_among_seen(scores: Array, labels: Array, seen: Array) -> Array:
+    """(N,) whether the true class beats the other seen ones."""
+    return np.asarray(np.where(seen, scores, -np.inf).argmax(axis=1) == labels)
+
+
+def balanced_accuracy(right: Array, labels: Array) -> float:
+    """The mean of the accuracies of the classes that have images."""
+    sizes = np.bincount(labels)
+    return float((right / sizes[labels]).sum() / max(1, np.count_nonzero(sizes)))
+
+
 def calibration_bias(
-    scores: Array, labels: Array, seen: Array, cost: float = CALIBRATION_COST
+    scores: Array, labels: Array, seen: Array, cost: float = CALIBRATION_COST, up_to: float = 0
 ) -> float:
-    """The largest bias at which held-out classes spoil at most `cost` of these seen images."""
+    """The largest bias at which held-out classes spoil at most `cost` of these seen images.
+
+    A head that often errs is also unsure of what it never saw. So the cost may rise to the share
+    that is wrong already, but to no more than `up_to` of the share that is right.
+    """
+    if seen.all() or not len(labels):
+        return 0.0
     best_seen, _, lead = contenders(scores, seen)
     leads = np.sort(lead[best_seen == labels])
-    return float(leads[min(int(cost * len(labels)), len(leads) - 1)]) if len(leads) else 0.0
+    spoilt = max(cost * len(labels), min(len(labels) - len(leads), up_to * len(leads)))
+    return float(leads[min(int(spoilt), len(leads) - 1)]) if len(leads) else 0.0
 
 
 def bias_curve(scores: Array, labels: Array, seen: Array) -> tuple[Array, Array, Array]:

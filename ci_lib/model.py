@@ -1,5 +1,6 @@
 """The paper's CNN, and the linear classifier that sits on it or on any other backbone."""
 
+import copy
 from collections.abc import Callable, Sequence
 
 import torch
@@ -79,7 +80,13 @@ class Network(nn.Module):
         with torch.no_grad():
             width = self.backbone.eval()(torch.zeros(1, 3, size, size)).shape[1]
         self.classifier = classifier(width, classes)
-        self.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.train().on("cpu")
+
+    def on(self, device: str) -> "Network":
+        """Move there. Channels-last memory is faster, but batch norm fails with it on MPS."""
+        self.layout = torch.contiguous_format if device == "mps" else torch.channels_last
+        self.to(memory_format=self.layout).to(device)  # type: ignore[call-overload]
+        return self
 
     @property
     def device(self) -> torch.device:
@@ -90,8 +97,10 @@ class Network(nn.Module):
         return {name: each.cpu().contiguous() for name, each in self.state_dict().items()}
 
     def pixels(self, images: Tensor) -> Tensor:
-        pixels = images.to(next(self.parameters())) / 255
-        return pixels if self.saturation == 1 else fade(pixels, self.saturation)
+        """What the backbone sees of uint8 images, or of float ones from 0 to 1."""
+        pixels = images.to(next(self.parameters())) / (1 if images.is_floating_point() else 255)
+        pixels = pixels if self.saturation == 1 else fade(pixels, self.saturation)
+        return pixels.contiguous(memory_format=self.layout)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(
@@ -113,6 +122,13 @@ class Network(nn.Module):
         """(N, D) embeddings of any number of images, with batch-norm statistics frozen."""
         self.eval()
         return torch.cat([self.embed(batch) for batch in images.split(32)])
+
+    @torch.no_grad()
+    def embed_unfrozen(self, images: Tensor, batch: int) -> Tensor:
+        """The same on the CPU, but each normalised by the statistics of a random batch."""
+        network, order = copy.deepcopy(self).train(), torch.randperm(len(images))
+        parts = order.tensor_split(max(1, len(images) // batch))
+        return torch.cat([network.embed(images[part]) for part in parts]).cpu()[order.argsort()]
 
     @torch.no_grad()
     def predict(self, images: Tensor) -> list[int]:

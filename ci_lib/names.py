@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 
-from .errors import Problem, check_choice, check_whole, some
+from .errors import Problem, check_choice, check_whole, listing
 
 Similarity = Callable[[str, str], float]
 MAX_CLASSES = 5_000
@@ -78,19 +78,37 @@ class Classes:
         return [name not in held_out for name in self.names]
 
 
+def check_order(a: str, b: str, names: Iterable[str]) -> None:
+    """Refuse two spellings with the same words, where their order may tell two classes apart.
+
+    It cannot if there are two words, and among `names` no word comes both first and last.
+    """
+    if word_list(a) == word_list(b):
+        return
+    lists = [word_list(name) for name in names if words(name) != words(a)]
+    both_ends = {each[0] for each in lists} & {each[-1] for each in lists}
+    if both_ends or max(len(word_list(a)), len(word_list(b))) > 2:
+        raise Problem(
+            f"{a!r} and {b!r} have the same words in another order. If they are one class, spell "
+            "them alike. If not, join the words that belong together, as in 'redshirt bluehat'."
+        )
+
+
 def hold_out(names: Sequence[str], holdout: Iterable[str]) -> Classes:
     """Match `holdout` to `names` word for word, and check that every word is still trained on."""
     check_names(names)
     check_list(holdout)
     spelling = {words(name): name for name in names}
-    chosen = [spelling.get(words(name), name) for name in holdout]
-    for name in chosen:
-        check_choice("class", name, names)
+    chosen = []
+    for name in holdout:
+        chosen.append(spelling.get(words(name), name))
+        check_choice("class", chosen[-1], names)
+        check_order(name, chosen[-1], names)
     trained = {word for name in names if name not in chosen for word in words(name)}
     if lost := sorted({word for name in chosen for word in words(name)} - trained):
         raise Problem(
-            f"Holding out {some([name for name in chosen if words(name) & set(lost)])} removes "
-            f"{some([repr(word) for word in lost])} from training. "
+            f"Holding out {listing([name for name in chosen if words(name) & set(lost)])} removes "
+            f"{listing([repr(word) for word in lost])} from training. "
             "Every word must stay in at least one seen class."
         )
     return Classes(tuple(names), tuple(name for name in names if name in chosen))

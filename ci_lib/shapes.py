@@ -1,6 +1,6 @@
 """The synthetic images: one coloured shape each, drawn from the words of its class name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,7 +27,8 @@ COLOURS = {
     "cyan": (30, 225, 225),
     "magenta": (225, 30, 225),
 }
-PALETTES = {"even": COLOURS, "named": {name: ImageColor.getrgb(name) for name in COLOURS}}
+NAMED_COLOURS = {name: ImageColor.getrgb(name) for name in COLOURS}
+PALETTES: dict[str, Mapping[str, Sequence[int]]] = {"even": COLOURS, "named": NAMED_COLOURS}
 
 
 # An outline gives the depth of each point inside a shape of circumradius 1; outside is negative.
@@ -55,6 +56,7 @@ FILLS: dict[str, Callable[[Array, Array], Array]] = {
     "striped": lambda depth, x: np.minimum(depth, abs(x % 0.5 - 0.25) - 0.125),
 }
 PAPER_CLASSES = grid(("red", "blue", "green", "yellow"), ("circle", "rectangle", "triangle"))
+HOLDOUTS = {"A": ("red-circle", "yellow-triangle"), "B": ("green-circle", "blue-triangle")}
 
 
 def parse(name: str) -> tuple[str, str, str]:

@@ -4,14 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from .errors import Problem
 
-VERDICT_SEEDS = 10
+INTERVAL_SEEDS, VERDICT_SEEDS = 5, 10  # the fewest that get an interval, and a verdict
 
 
 @dataclass(frozen=True)
@@ -22,17 +21,21 @@ class Estimate:
     low: float
     high: float
     seeds: int
+    values: tuple[float, ...] = ()  # of each seed, where they stand in for an interval
 
     def text(self, digits: int = 1, times: float = 100, share: bool = False) -> str:
-        """As "71.2 [63.0, 79.4]". The interval of a `share` is cut at 0 and 1."""
+        """As "71.2 [63.0, 79.4]", or "71.2 (seeds: 63, 70, 81)". A `share` is cut at 0 and 1."""
+
+        def number(value: float, digits: int = digits) -> str:
+            value = min(max(value, 0), 1) if share else value
+            return f"{times * value:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
         if math.isnan(self.value):
             return "n/a"
-        numbers = np.array([self.value, self.low, self.high])
-        value, low, high = (
-            f"{each:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
-            for each in times * (numbers.clip(0, 1) if share else numbers)
-        )
-        return value if math.isnan(self.low) else f"{value} [{low}, {high}]"
+        if not math.isnan(self.low):
+            return f"{number(self.value)} [{number(self.low)}, {number(self.high)}]"
+        each = ", ".join(number(value, max(0, digits - 1)) for value in self.values)
+        return number(self.value) + f" (seeds: {each})" * (len(self.values) > 1)
 
 
 def per_seed(results: pd.DataFrame, column: str = "accuracy", **where: object) -> pd.Series:
@@ -54,8 +57,23 @@ def per_seed(results: pd.DataFrame, column: str = "accuracy", **where: object) -
 def mean(values: ArrayLike) -> Estimate:
     """The mean, with Student's t interval. NaN marks a seed without a partner, and is dropped."""
     x = pd.Series(values).dropna().to_numpy(float)
-    half = stats.t.ppf(0.975, len(x) - 1) * stats.sem(x) if len(x) > 1 else math.nan
+    if len(x) < INTERVAL_SEEDS:
+        return Estimate(float(x.mean()), math.nan, math.nan, len(x), tuple(x.tolist()))
+    half = stats.t.ppf(0.975, len(x) - 1) * stats.sem(x)
     return Estimate(float(x.mean()), float(x.mean() - half), float(x.mean() + half), len(x))
+
+
+def difference(after: pd.Series, before: pd.Series) -> Estimate:
+    """Between two means over all their seeds: paired if those are the same, else Welch's."""
+    if after.index.equals(before.index):
+        return mean(after - before)
+    seeds, low, high = min(len(after), len(before)), math.nan, math.nan
+    if seeds >= INTERVAL_SEEDS:
+        parts = [(each.var() / len(each) + 1e-30, len(each)) for each in (after, before)]
+        variance = sum(part for part, _ in parts)
+        freedom = variance**2 / sum(part**2 / (n - 1) for part, n in parts)
+        low, high = stats.t.interval(0.95, freedom, after.mean() - before.mean(), variance**0.5)
+    return Estimate(float(after.mean() - before.mean()), float(low), float(high), seeds)
 
 
 def spread(values: ArrayLike) -> Estimate:

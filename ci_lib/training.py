@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,11 +12,15 @@ from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from .distortions import Targets
 from .errors import Problem, check_number
-from .replay import Step, replayable, replayed
+from .speed.replay import Step, replayable, replayed
 
 # From parameters and the total number of steps to an optimiser and its schedule. A plateau
 # schedule is stepped with each epoch's training loss; any other is stepped after each batch.
 Optimiser = Callable[[Iterable[nn.Parameter], int], tuple[torch.optim.Optimizer, LRScheduler]]
+# From a batch's embeddings (B, D), scores (B, K) and targets (B, K) to one number.
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+# From a batch's pixels (B, 3, size, size), from 0 to 1, and its targets (B, K) to new ones.
+Augment = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 OnEpoch = Callable[[float], object]  # called with each epoch's loss
 
 
@@ -54,9 +59,25 @@ class History:
     images: int  # rows shown, over all epochs
 
 
-def soft_cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
-    """Eq. 3, averaged over a batch. Both arguments are (B, K)."""
+def cross_entropy(embeddings: Tensor, scores: Tensor, targets: Tensor) -> Tensor:
+    """Eq. 3, averaged over a batch: the paper's `Loss`."""
     return nn.functional.cross_entropy(scores, targets)
+
+
+def batch_loss(
+    network: Any, loss: Loss, augment: Augment | None, images: Tensor, targets: Tensor
+) -> Tensor:
+    """Augment a batch of uint8 images, pass it through a `Network`, and apply `loss`."""
+    if augment:
+        changed = augment(images / 255, targets)
+        if not isinstance(changed, tuple | list) or len(changed) != 2:
+            raise Problem("An augment must return two things: the pixels and the targets.")
+        images, targets = changed
+    embeddings = network.embed(images)
+    value = loss(embeddings, network.classifier(embeddings), targets)
+    if not isinstance(value, Tensor) or value.numel() != 1:
+        raise Problem("A loss must return a tensor with one number, such as the batch's mean.")
+    return value.squeeze()
 
 
 def batches(count: int, size: int, rng: np.random.Generator, device: torch.device) -> list[Tensor]:
@@ -75,12 +96,14 @@ def train(
     batch: int = 32,
     on_epoch: OnEpoch | None = None,
     validate: Callable[[], tuple[Tensor, Tensor]] | None = None,
+    objective: Callable[[Tensor, Tensor], Tensor] | None = None,
 ) -> History:
     """Train `model` in place, and leave it as it was after the epoch of lowest training loss.
 
-    A plateau schedule follows that loss, or the loss of the scores and labels from `validate`.
-    If the targets change, only the epochs with the last ones compete. Everything stays on the
-    model's device, and the host waits for it only once an epoch.
+    That loss is Eq. 3, or the `objective` of a batch's inputs and targets. A plateau schedule
+    follows it too, unless `validate` gives other scores and labels to follow. If the table of
+    targets changes, only the epochs with the last one compete. Everything stays on the model's
+    device, and the host waits for it only once an epoch.
     """
     device = next(model.parameters()).device
     inputs, rows, labels = (each.to(device) for each in (inputs, targets.rows, targets.labels))
@@ -90,7 +113,8 @@ def train(
     table, total = first.to(device, copy=True), torch.zeros((), device=device)
 
     def learn(chosen: Tensor) -> None:
-        loss = soft_cross_entropy(model(inputs[rows[chosen]]), table[labels[chosen]])
+        x, y = inputs[rows[chosen]], table[labels[chosen]]
+        loss = objective(x, y) if objective else nn.functional.cross_entropy(model(x), y)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -101,15 +125,19 @@ def train(
         assert validate
         model.eval()
         scores, truth = validate()
-        return soft_cross_entropy(scores, table[truth]).item()
+        return nn.functional.cross_entropy(scores, table[truth]).item()
 
     step: Step = learn
-    if device.type == "cuda" and replayable(model, optimizer, schedule):
+    same_steps = not (objective or targets.redraw) and replayable(model, optimizer, schedule)
+    if device.type == "cuda" and same_steps:
         step = replayed(learn, optimizer)
     losses: list[float] = []
     rates, images, lowest, best_epoch, best = [], 0, math.inf, 0, {}
     for epoch in range(epochs):
         model.train()
+        if epoch and targets.redraw:
+            drawn = targets.redraw()
+            rows, labels = drawn.rows.to(device), drawn.labels.to(device)
         if epoch and callable(targets.table):
             new = targets.table(epoch).to(table)
             if not new.equal(table):  # losses under other targets say nothing about these

@@ -34,9 +34,9 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
 
 # %%
 import matplotlib.pyplot as plt
@@ -53,7 +53,7 @@ from ci_lib.model import Network, cnn
 from ci_lib.report.charts import class_style, show_images
 from ci_lib.report.notebook import open_notebook, say, show_source
 
-nb = open_notebook("01_data_and_method", scale=scale, seeds=seeds, results=results, out=out)
+nb = open_notebook("01_data_and_method", globals())
 
 # %% [markdown]
 # ## The images

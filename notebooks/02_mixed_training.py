@@ -30,9 +30,10 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
+reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 11
 
 # %%
 import matplotlib.pyplot as plt
@@ -43,7 +44,7 @@ from ci_lib import stats
 from ci_lib.report import charts, tables
 from ci_lib.report.notebook import open_notebook, say
 
-nb = open_notebook("02_mixed_training", scale=scale, seeds=seeds, results=results, out=out)
+nb = open_notebook("02_mixed_training", globals(), reading=reading)
 runs = nb.results("standard", "mixed")
 
 # %% [markdown]
@@ -60,7 +61,7 @@ tables.summary(runs, ["One-hot", "Mixed"], validation_accuracy="Validation %")
 one_hot, mixed = (runs.query("head == 'own' and method == @name") for name in ["standard", "mixed"])
 per_run = mixed.groupby(["holdout", "seed"]).accuracy.mean()
 say(
-    f"At {nb.evidence(runs)}, the best that any one-hot run does on a held-out class is "
+    f"At {tables.evidence(runs)}, the best that any one-hot run does on a held-out class is "
     f"{one_hot.accuracy.max():.1%}. With mixed labels, a run's holdout accuracy lies between "
     f"{per_run.min():.1%} and {per_run.max():.1%}, and mean seen accuracy is "
     f"{mixed.seen_accuracy.mean():.1%}, against {one_hot.seen_accuracy.mean():.1%} for one-hot."
@@ -133,7 +134,7 @@ for holdout, held_out in ci.HOLDOUTS.items():
             }
 spreads = pd.DataFrame(rows).T.rename_axis(["Holdout", "Class", "Statistics"])
 nb.save_table(spreads, "spreads")
-spreads.rename_axis(columns=nb.evidence(both))
+spreads.rename_axis(columns=tables.evidence(both))
 
 # %% [markdown]
 # Is the effect in the embedding or in the last layer? [Notebook 3](03_probe.ipynb) separates them.

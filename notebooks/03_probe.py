@@ -31,20 +31,22 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
+reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 11
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 
 import ci_lib as ci
 from ci_lib import heads, stats
 from ci_lib.report import charts, tables
 from ci_lib.report.notebook import open_notebook, say, show_source
 
-nb = open_notebook("03_probe", scale=scale, seeds=seeds, results=results, out=out)
+nb = open_notebook("03_probe", globals(), reading=reading)
 records = nb.records("standard", "mixed")
 runs = ci.tidy(records)
 
@@ -61,20 +63,17 @@ tables.beside_published(runs, ["Mixed", "Standard probe"])
 # can compare them seed by seed.
 
 # %%
-compared = [tables.CONDITIONS[name] for name in ("Mixed", "Standard probe")]
+compared = [tables.rows_of(runs, name) for name in ("Mixed", "Standard probe")]
 held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
 figure, axes = plt.subplots(1, 4, figsize=(8, 2.9), sharey=True)
 for ax, name in zip(axes, held_out, strict=True):
-    pairs = 100 * np.array([stats.per_seed(runs, class_name=name, **each) for each in compared])
+    pairs = 100 * np.array([stats.per_seed(rows, class_name=name) for rows in compared])
     ax.plot(pairs, alpha=0.35, linewidth=0.8, **charts.class_style(name))
     ax.plot(pairs.mean(axis=1), color="black", linewidth=2)
     ax.set(title=name, xlim=(-0.4, 1.4), ylim=(-3, 103))
     ax.set_xticks([0, 1], ["Mixed", "Standard\nprobe"])
 axes[0].set_ylabel("Accuracy on the held-out class (%)")
-drawn = runs.query(
-    "(method == 'mixed' and head == 'own') or (method == 'standard' and head == 'probe')"
-)
-nb.save_figure(figure, "figS4_probe_against_mixed", drawn)
+nb.save_figure(figure, "figS4_probe_against_mixed", pd.concat(compared))
 
 # %% [markdown]
 # A thin line is one seed, and the black line is the mean.
@@ -83,11 +82,11 @@ nb.save_figure(figure, "figS4_probe_against_mixed", drawn)
 for holdout in ci.HOLDOUTS:
     changes = []
     for column in ("accuracy", "seen_accuracy"):
-        mixed, probe = (stats.per_seed(runs, column, holdout=holdout, **each) for each in compared)
+        mixed, probe = (stats.per_seed(rows, column, holdout=holdout) for rows in compared)
         changes.append(stats.mean(probe - mixed).text())
     say(
         f"On holdout {holdout}, the probe minus full mixed training is **{changes[0]}** points on "
-        f"held-out classes and {changes[1]} on seen ones ({nb.evidence(runs)})."
+        f"held-out classes and {changes[1]} on seen ones ({tables.evidence(runs)})."
     )
 
 # %% [markdown]
@@ -102,7 +101,7 @@ inks = {"One-hot": ("0.6", "s"), "Mixed": ("#d95f02", "o"), "Standard probe": ("
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.7), sharey=True)
 for ax, holdout in zip(axes, ci.HOLDOUTS, strict=True):
     for condition, (ink, marker) in inks.items():
-        method, head = tables.CONDITIONS[condition].values()
+        method, head = tables.CONDITIONS[condition]
         for record in (r for r in records if (r.method, r.holdout) == (method, holdout)):
             (curve,) = (each.curve for each in record.heads.values() if each.name == head)
             ax.plot(*100 * np.array([curve.seen, curve.holdout]), color=ink, alpha=0.3, lw=0.7)
@@ -125,7 +124,7 @@ tables.summary(
     list(inks),
     calibrated_accuracy="Calibrated holdout %",
     calibrated_seen_accuracy="Calibrated seen %",
-    harmonic_mean="Harmonic mean %",
+    harmonic_mean="Harmonic mean %, uncalibrated",
     curve_area="Curve area %",
 )
 

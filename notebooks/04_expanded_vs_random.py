@@ -31,9 +31,10 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
+reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 11
 
 # %%
 import pandas as pd
@@ -43,8 +44,9 @@ from ci_lib import distortions, stats
 from ci_lib.report import charts, tables
 from ci_lib.report.notebook import open_notebook, say, show_source
 
-nb = open_notebook("04_expanded_vs_random", scale=scale, seeds=seeds, results=results, out=out)
-probes = nb.results("standard", "expanded", "random").query("head == 'probe'")
+nb = open_notebook("04_expanded_vs_random", globals(), reading=reading)
+runs = nb.results("standard", "expanded", "random")
+probes = runs.query("head == 'probe'")
 conditions = ["Standard probe", "Expanded probe", "Random probe"]
 show_source(distortions.random_copies)
 
@@ -91,7 +93,7 @@ for holdout, part in probes.groupby("holdout"):
             ).text()
             for title, column in measures.items()
         }
-pd.DataFrame(rows).T.rename_axis(columns=f"Points; {nb.evidence(probes)}")
+pd.DataFrame(rows).T.rename_axis(columns=f"Points; {tables.evidence(probes)}")
 
 # %%
 for holdout in ci.HOLDOUTS:
@@ -105,6 +107,30 @@ for holdout in ci.HOLDOUTS:
 # Neither comparison with the standard probe isolates the copies, because that backbone trains for
 # a quarter of the epochs. Expanded against random is the fair test of structure.
 #
+# ## The same backbones under another head
+#
+# The probe is only one way to read an embedding. Our `words` head regresses the words of the name
+# on it, and is calibrated. So that like meets like, the probe is calibrated here too. If expansion
+# simply made a better or a worse embedding, both heads would agree on which.
+
+# %%
+by_head = {
+    head: ci.compare(runs, ("standard", head), calibrated=True) for head in ("probe", "words")
+}
+both_heads = pd.concat(each.table for each in by_head.values())
+nb.save_table(both_heads, "heads")
+both_heads
+
+# %%
+nb.save_findings(
+    "heads",
+    heads=f"The head decides what expansion seems to do. At {tables.evidence(runs)}, in points "
+    "against the standard network, the expanded one is "
+    f"{by_head['probe'].phrase('expanded (probe)')} when the calibrated probe reads it. When our "
+    f"words head reads the same networks, it is {by_head['words'].phrase('expanded (words)')}.",
+)
+
+# %% [markdown]
 # ## Table I
 #
 # Accuracy in percent, with 95% intervals over seeds. The paper's Table I is the three probes; we

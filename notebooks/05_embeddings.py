@@ -29,9 +29,10 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
+reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 11
 
 # %%
 import matplotlib.pyplot as plt
@@ -41,12 +42,12 @@ from sklearn.manifold import TSNE
 
 import ci_lib as ci
 from ci_lib import metrics, stats
+from ci_lib.report import tables
 from ci_lib.report.charts import class_style
 from ci_lib.report.notebook import open_notebook, say, show_source
 
-nb = open_notebook("05_embeddings", scale=scale, seeds=seeds, results=results, out=out)
-records = nb.records()
-runs = ci.tidy(records).query("head == 'probe'")
+nb = open_notebook("05_embeddings", globals(), reading=reading)
+runs = nb.results().query("head == 'probe'")
 
 # %% [markdown]
 # ## A measure of factorisation
@@ -72,8 +73,9 @@ show_source(metrics.additive_fit)
 
 
 # %%
-def draw_map(ax, record):
-    embeddings, labels = nb.embeddings(record)
+def draw_map(ax, method):
+    run = next(each for each in nb.plan(method) if each.holdout_name == "B")
+    (record,), (embeddings, labels) = nb.sweep([run]), nb.embeddings(run)
     # Held-out classes have more images; equal numbers keep them from dominating the map.
     each = np.bincount(labels).min()
     kept = np.concatenate([np.flatnonzero(labels == k)[:each] for k in range(len(record.classes))])
@@ -103,7 +105,7 @@ def draw_scores(ax, part):
 # %%
 figure, axes = plt.subplots(1, 3, figsize=(9, 4.3), width_ratios=[3, 3, 1.6])
 for ax, method in zip(axes, ["standard", "expanded"], strict=False):
-    draw_map(ax, next(r for r in records if (r.method, r.holdout, r.seed) == (method, "B", 0)))
+    draw_map(ax, method)
 on_b = runs.query("holdout == 'B'")
 draw_scores(axes[2], on_b)
 key = axes[0].get_legend_handles_labels()
@@ -132,7 +134,7 @@ for (holdout, method), part in runs.groupby(["holdout", "method"]):
         ),
         "Minus standard": "" if method == "standard" else stats.mean(score - standard).text(3, 1),
     }
-pd.DataFrame(rows).T.rename_axis(columns=nb.evidence(runs))
+pd.DataFrame(rows).T.rename_axis(columns=tables.evidence(runs))
 
 # %%
 for holdout, part in runs.groupby("holdout"):

@@ -21,8 +21,13 @@
 # | across the threshold | undecided |
 # | from fewer than 10 seeds | descriptive only |
 #
-# A verdict is about our implementation at that scale. The paper leaves settings open, and
-# [ours](#Our-choices-and-deviations) may differ from the author's.
+# A verdict is about one *reading* of the paper, at one scale. The paper leaves settings open, and
+# these verdicts are on [our literal reading](#Our-choices-and-deviations) of them, which may differ
+# from the author's. [Notebook 11](11_readings.ipynb) shows how much other readings change.
+#
+# Rows 3b and 8 get no verdict. The first is a check of our own, and the others rest on our own
+# measure of factorisation, so they are exploratory. The claims differ in weight, so we do not add
+# the verdicts up.
 
 # %%
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
@@ -38,9 +43,9 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
 
 # %%
 from collections import Counter
@@ -51,11 +56,11 @@ import pandas as pd
 
 import ci_lib as ci
 from ci_lib import stats
-from ci_lib.keys import describe
+from ci_lib.experiments.keys import describe
 from ci_lib.report import tables
-from ci_lib.report.notebook import open_notebook, say
+from ci_lib.report.notebook import open_notebook
 
-nb = open_notebook("06_claims", scale=scale, seeds=seeds, results=results, out=out)
+nb = open_notebook("06_claims", globals())
 records = nb.records(all_scales=True)
 runs = ci.tidy(records)
 
@@ -77,6 +82,7 @@ class Claim(NamedTuple):
     threshold: float
     estimate: Callable = stats.mean
     holdouts: str = "AB"
+    exploratory: bool = False
 
 
 def minus(a, b, column="accuracy"):
@@ -97,11 +103,12 @@ claims = [
     Claim("1a", "One-hot fails on the holdout", lambda of: of("One-hot"), "<", 0.005),
     Claim("1b", "One-hot masters validation",
           lambda of: of("One-hot", "validation_accuracy"), ">", 0.99),
-    Claim("2", "Mixed labels recognise held-out classes", lambda of: of("Mixed"), ">", 0.05),
+    Claim("2", "Mixed labels beat a guess on held-out classes",
+          lambda of: of("Mixed"), ">", 1 / 12),
     Claim("3a", "Mixed labels vary widely by seed (SD)",
           lambda of: of("Mixed"), ">", 0.1, stats.spread),
     Claim("3b", "Mixed labels vary widely without the batch-norm refresh (SD)",
-          lambda of: of("Mixed", head="own-stale"), ">", 0.1, stats.spread),
+          lambda of: of(("mixed", "own-stale")), ">", 0.1, stats.spread, exploratory=True),
     Claim("4a", "Green-circle is far above blue-triangle with mixed labels",
           green_minus_blue("Mixed"), ">", 0.2, holdouts="B"),
     Claim("4b", "Green-circle is far above blue-triangle with the standard probe",
@@ -114,10 +121,13 @@ claims = [
           minus("Expanded probe", "Random probe"), ">", 0),
     Claim("7", "The random control is below the standard probe",
           minus("Random probe", "Standard probe"), "<", 0),
-    Claim("8a", "Structured expansion raises factorisation", rise("Expanded probe"), ">", 0),
-    Claim("8b", "Random expansion lowers factorisation", rise("Random probe"), "<", 0),
+    Claim("8a", "Structured expansion raises factorisation",
+          rise("Expanded probe"), ">", 0, exploratory=True),
+    Claim("8b", "Random expansion lowers factorisation",
+          rise("Random probe"), "<", 0, exploratory=True),
     Claim("8c", "Mixed labels move factorisation less than structured expansion does",
-          lambda of: abs(rise("Mixed")(of)) - abs(rise("Expanded probe")(of)), "<", 0),
+          lambda of: abs(rise("Mixed")(of)) - abs(rise("Expanded probe")(of)), "<", 0,
+          exploratory=True),
 ]
 # fmt: on
 
@@ -131,7 +141,7 @@ def published_value(claim, holdout):
     if claim.number == "1b":
         return "> 99"  # all that the paper says of validation
 
-    def of(condition, column="accuracy", class_name=None, head=None):
+    def of(condition, column="accuracy", class_name=None):
         if column != "accuracy" or claim.estimate is stats.spread:
             return float("nan")
         if class_name:
@@ -146,14 +156,12 @@ def judge(claim, part):
     """Our value, its seeds and the verdict, from the runs of one scale and holdout."""
 
     def of(condition, column="accuracy", **where):
-        if tables.CONDITIONS[condition]["method"] not in set(part.method):
-            return pd.Series(dtype=float)
-        return stats.per_seed(part, column, **tables.CONDITIONS[condition] | where)
+        return stats.per_seed(tables.rows_of(part, condition), column, **where)
 
-    if (values := claim.quantity(of).dropna()).empty:
-        return {"Ours": "", "Seeds": 0, "Verdict": "not run"}
-    estimate = claim.estimate(values)
-    verdict = stats.verdict(estimate, claim.side, claim.threshold)
+    estimate = claim.estimate(claim.quantity(of))
+    verdict = (
+        "exploratory" if claim.exploratory else stats.verdict(estimate, claim.side, claim.threshold)
+    )
     share = claim.number in ("1a", "1b", "2")  # an accuracy, whose interval ends at 0 and 100
     return {"Ours": estimate.text(share=share), "Seeds": estimate.seeds, "Verdict": verdict}
 
@@ -165,8 +173,8 @@ def judge(claim, part):
 
 # %%
 verdicts = pd.DataFrame(
-    {"Scale": name, "Number": claim.number, "Claim": claim.text}
-    | {"Test": f"{claim.side} {100 * claim.threshold:g}".replace("-", "−"), "Holdout": holdout}
+    {"Reading": nb.reading, "Scale": name, "Number": claim.number, "Claim": claim.text}
+    | {"Test": f"{claim.side} {100 * claim.threshold:.3g}".replace("-", "−"), "Holdout": holdout}
     | {"Published": published_value(claim, holdout)}
     | judge(claim, part[part.holdout == holdout])
     for name, part in runs.groupby("scale")
@@ -178,16 +186,24 @@ index = ["Number", "Claim", "Test", "Holdout", "Published"]
 verdicts.pivot(index=index, columns="Scale").swaplevel(axis=1)[list(verdicts.Scale.unique())]
 
 # %%
-scales = sorted(set(verdicts.Scale), key=lambda name: name != nb.parameters.scale)
-evidence, tallies, findings = {}, {}, {}
-for name in scales:
-    part, evidence[name] = verdicts[verdicts.Scale == name], nb.evidence(runs[runs.scale == name])
-    counts = ", ".join(f"{n} {verdict}" for verdict, n in part.Verdict.value_counts().items())
-    tallies[name] = f"The paper's claims make {len(part)} tests: {counts}."
-    failed = part.query("Verdict == 'not reproduced'").groupby("Claim", sort=False).Holdout
-    failures = [f"- Not reproduced on {' and '.join(where)}: *{text}*." for text, where in failed]
-    findings[name] = "\n".join([f"At {evidence[name]}. {tallies[name]}", "", *failures]).strip()
-    say(findings[name])
+findings = {}
+for name in nb.parameters.scales:
+    judged = verdicts[verdicts.Scale == name]
+    findings[name] = f"On our literal reading, at {tables.evidence(runs[runs.scale == name])}, "
+    failures = [
+        f"that {text[0].lower()}{text[1:]} ({' and '.join(rows.Holdout)})"
+        for text, rows in judged.query("Verdict == 'not reproduced'").groupby("Claim", sort=False)
+    ]
+    undecided = judged.query("Verdict == 'undecided'").Number.unique()
+    if (judged.Verdict == "descriptive only").any():
+        findings[name] += "there are too few seeds for verdicts."
+        continue
+    findings[name] += (
+        f"we do not find {', nor '.join(failures)}." if failures else "no claim fails."
+    )
+    findings[name] += f" Undecided on a holdout: {', '.join(undecided)}." * bool(len(undecided))
+    findings[name] += " The other claims that get a verdict hold."
+nb.save_findings("verdicts", **findings)
 
 # %% [markdown]
 # The intervals cover the seeds (weights, order and false copies), not the one data set that all
@@ -246,23 +262,32 @@ nb.save_table(choices, "choices")
 choices
 
 # %% [markdown]
-# The manuscript and the README take their numbers from the tables saved here.
+# ## In short
+#
+# Each condition's holdout accuracy, with its seen accuracy and the published value. The manuscript
+# and the README take their numbers from the tables that this notebook saves.
 
 # %%
-headline = [
-    "| Holdout accuracy, % [95% interval] | Seeds | A | seen | published | B | seen | published |",
-    "| --- " * 8 + "|",
-]
-for name in scales:
-    for condition, rows in summary.loc[name].groupby("Condition", sort=False):
-        cells = [f"{condition}, {ci.SCALES[name].data.size} px", str(rows.Seeds.min())]
-        for (holdout, _), row in rows.iterrows():
-            theirs = f"{100 * tables.published_average(holdout, condition):.1f}"
-            cells += [row["Holdout %"], row["Seen %"].split()[0], theirs]
-        headline.append(f"| {' | '.join(cells)} |")
-nb.save_text("\n\n".join(["\n".join(headline), *findings.values()]) + "\n", "headline.md")
-facts = pd.DataFrame({"evidence": evidence, "tally": tallies}).rename_axis("scale")
-nb.save_table(facts, "facts")
+headline, means = {}, []
+for name in nb.parameters.scales:
+    for condition in tables.CONDITIONS:
+        rows = tables.rows_of(runs[runs.scale == name], condition)
+        row = headline[f"{condition}, {ci.SCALES[name].data.size} px"] = {
+            "Seeds": rows.seed.nunique()
+        }
+        for holdout, part in rows.groupby("holdout"):
+            mean = {title: f"{100 * part[c].mean():.1f}" for c, title in tables.COLUMNS.items()}
+            means.append({"Scale": name, "Condition": condition, "Holdout": holdout} | mean)
+            row[holdout], row[f"{holdout}, seen"] = tables.percent(part), mean["Seen %"]
+            row[f"{holdout}, published"] = (
+                f"{100 * tables.published_average(holdout, condition):.1f}"
+            )
+facts = {name: tables.evidence(runs[runs.scale == name]) for name in nb.parameters.scales}
+nb.save_table(pd.Series(facts, name="evidence").rename_axis("scale").to_frame(), "facts")
+nb.save_table(pd.DataFrame(means), "means", index=False)
+headline = pd.DataFrame(headline).T.rename_axis("Holdout accuracy, % [95% interval]")
+nb.save_table(headline, "headline")
+headline
 
 # %% [markdown]
 # **Check it.** `python -m ci_lib verify` retrains three runs picked at random and compares them

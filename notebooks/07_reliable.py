@@ -30,9 +30,10 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
+shipped_studies = False  # True draws the shipped runs, whatever the parameters above
 
 # %%
 from dataclasses import replace
@@ -47,10 +48,10 @@ from torch import nn
 import ci_lib as ci
 from ci_lib import distortions, heads, model, stats, training
 from ci_lib.names import word_table
-from ci_lib.report import charts, contrasts, tables
+from ci_lib.report import charts, tables
 from ci_lib.report.notebook import open_notebook, show_source
 
-nb = open_notebook("07_reliable", scale=scale, seeds=seeds, results=results, out=out)
+nb = open_notebook("07_reliable", globals(), shipped_studies=shipped_studies)
 
 # %% [markdown]
 # ## Four changes
@@ -116,8 +117,11 @@ def word_sums(width, names):
 
 
 visprod = ci.Method("VisProd", classifier=word_sums, heads=(ci.Head("own", heads.own),))
-runs = nb.beyond(*ci.METHODS, "reliable", "unfaded")
-baseline = nb.beyond(visprod, study="ingredients", capped=True)
+ours = nb.study("reliable", ["reliable", "unfaded"])
+baseline = nb.study("ingredients", [visprod])
+by_scale = [pd.concat([nb.study("reproduction", list(ci.METHODS)), ours, baseline])]
+if nb.parameters.scale == "paper":
+    by_scale.append(pd.concat([nb.results(), nb.study("reliable", ["reliable"], scale="paper")]))
 
 # %% [markdown]
 # Every condition gets the same calibration. Values are percentages, with 95% intervals over seeds.
@@ -128,28 +132,25 @@ conditions = {
     "Standard probe": ("standard", "probe"),
     "Expanded probe": ("expanded", "probe"),
     "VisProd": ("VisProd", "own"),
-    "Unfaded": ("unfaded", "own"),
-    "Reliable": ("reliable", "own"),
+    "Unfaded": ("unfaded", "words"),
+    "Reliable": ("reliable", "words"),
 }
-by_scale = [pd.concat([runs, baseline])]
-if nb.parameters.scale == "paper":
-    by_scale.append(nb.beyond(*ci.METHODS, "reliable", scale="paper", capped=True))
 calibrated = ["calibrated_accuracy", "calibrated_seen_accuracy", "curve_area"]
 table = pd.DataFrame(
     {"Scale": part.scale.iloc[0], "Holdout": holdout, "Condition": name}
     | {"Seeds": rows.seed.nunique()}
-    | {contrasts.COLUMNS[column]: tables.percent(rows, column) for column in calibrated}
+    | {tables.COLUMNS[column]: tables.percent(rows, column) for column in calibrated}
     | {"Images shown": f"{rows.train_images.mean():,.0f}"}
     for part in by_scale
-    for holdout in ci.HOLDOUTS
-    for name, condition in conditions.items()
-    if (rows := contrasts.rows_of(part, condition).get(holdout)) is not None
+    for holdout, of_holdout in part.groupby("holdout")
+    for name, (method, head) in conditions.items()
+    if len(rows := of_holdout[(of_holdout.method == method) & (of_holdout["head"] == head)])
 ).set_index(["Scale", "Holdout", "Condition"])
 nb.save_table(table, "reliable")
 table
 
 # %%
-drawn = by_scale[0].merge(pd.DataFrame(conditions.values(), columns=["method", "head"]))
+drawn = ci.compare(by_scale[0], "Reliable", conditions).rows
 held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
 figure, axes = plt.subplots(1, 4, figsize=(8, 3.2), sharey=True)
 for ax, name in zip(axes, held_out, strict=True):
@@ -169,13 +170,17 @@ nb.save_figure(figure, "fig10_reliable", drawn)
 
 # %%
 def finding(part):
-    mine, theirs = (contrasts.rows_of(part, conditions[c]) for c in ("Reliable", "Expanded probe"))
+    mine, theirs = (
+        dict(iter(tables.rows_of(part, conditions[name]).groupby("holdout")))
+        for name in ("Reliable", "Expanded probe")
+    )
     share = max(mine[h].train_images.mean() / theirs[h].train_images.mean() for h in mine)
     met = all(r.accuracy.mean() >= 0.97 and r.seen_accuracy.mean() >= 0.98 for r in mine.values())
+    met &= share <= 0.25
     scores = " and ".join(f"{tables.with_seen(rows)} on {h}" for h, rows in mine.items())
     return (
-        f"At {nb.evidence(mine['A'])}, the recipe scores {scores}, for {share:.0%} of the expanded "
-        f"method's training. That {'meets' if met and share <= 0.25 else 'misses'} our goal."
+        f"At {tables.evidence(mine['A'])}, our recipe scores {scores}. It takes {share:.0%} of the "
+        f"expanded method's training, and {'meets' if met else 'misses'} our goal."
     )
 
 
@@ -185,17 +190,15 @@ nb.save_findings("reliable", **{part.scale.iloc[0]: finding(part) for part in by
 # ## All 66 pairs
 #
 # Two of twelve classes can be held out in 66 ways. We fixed the recipe before training on any pair
-# but the three above. Each now gets one seed, beside the first recipe and the paper's standard
-# probe, which is calibrated here too.
+# but the three above. Here the pairs take the place of seeds, so each is trained on seed 0 alone.
+# Beside our recipe stand its first version and the paper's standard probe, calibrated too.
 
 # %%
-pairs = list(combinations(names, 2))[:: 13 if nb.parameters.scale == "smoke" else 1]
-standard = ci.METHODS["standard"]
-standard = replace(standard, heads=tuple(head for head in standard.heads if head.refreshed))
+pairs = list(combinations(names, 2))[:: 12 if nb.smoke else 1]
 mapped = {name: conditions[name] for name in ("Standard probe", "Unfaded", "Reliable")}
-methods = standard, replace(ci.RELIABLE, name="unfaded", saturation=1), replace(ci.RELIABLE)
-grid = nb.beyond(*methods, holdouts=pairs, study="pairs", capped=True)
-grid = grid.merge(pd.DataFrame(mapped.values(), columns=["method", "head"]))
+methods = "standard", "unfaded", "reliable"
+grid = nb.study("pairs", methods, seeds=1, holdouts=pairs, heads=["own", "probe", "words"])
+grid = ci.compare(grid, "Reliable", mapped).rows
 
 # %%
 HARD = "blue-circle+blue-rectangle"
@@ -222,20 +225,21 @@ nb.save_figure(figure, "fig11_pairs", grid, "dots mark development pairs")
 # first recipe fails where both classes have one colour, which is then seen on a single shape;
 # yellow, the brightest, is the exception.
 #
-# Below, a pair
-# counts as the mean of its two classes, and intervals are over pairs. All pairs share one seed, so
-# they leave out its luck; the tables above show how large that is. Our goal was 95% over all pairs,
+# Below, a pair counts as the mean of its two classes, and intervals are over pairs. All pairs share
+# one seed, so they leave out its luck; the tables above show how large that is. The last rows leave
+# out every pair that has a class of the three development pairs. Our goal was 95% over all pairs,
 # at 98% on the seen classes.
 
 # %%
-fresh = grid.groupby("holdout").class_name.transform(lambda each: set(held_out).isdisjoint(each))
+used = {name for pair in developed for name in pair}
+fresh = grid.groupby("holdout").class_name.transform(used.isdisjoint)
 summary = []
-for label, part in {"All": grid, "No class of A or B": grid[fresh]}.items():
+for label, part in {"All": grid, "No development class": grid[fresh]}.items():
     for title, (method, _) in mapped.items():
         each = part[part.method == method].groupby("holdout")[calibrated].mean()
         summary.append(
             {"Pairs": f"{label} ({len(each)})", "Condition": title}
-            | {contrasts.COLUMNS[c]: stats.mean(each[c]).text(share=True) for c in calibrated[:2]}
+            | {tables.COLUMNS[c]: stats.mean(each[c]).text(share=True) for c in calibrated[:2]}
             | {"Worst pair %": f"{100 * each.calibrated_accuracy.min():.1f}"}
             | {"Pairs under 95%": (each.calibrated_accuracy < 0.95).sum()}
         )
@@ -244,19 +248,20 @@ nb.save_table(summary, "pairs")
 summary
 
 # %%
-everywhere = {title: row.iloc[:2].tolist() for (_, title), row in summary[:3].iterrows()}
-said = {title: f"{unseen} (seen {seen.split()[0]})" for title, (unseen, seen) in everywhere.items()}
+said = {}
+for title, (method, _) in mapped.items():
+    each = grid[grid.method == method].groupby("holdout")[calibrated].mean()
+    unseen, seen = stats.mean(each.calibrated_accuracy), each.calibrated_seen_accuracy.mean()
+    said[title] = f"{unseen.text(share=True)} at {100 * seen:.1f} seen"
 mine = grid[grid.method == "reliable"]
 met = mine.accuracy.mean() >= 0.95 and mine.seen_accuracy.mean() >= 0.98
 on_pairs = (
-    f"Over {len(pairs)} pairs of held-out classes, at {nb.evidence(grid)}, with intervals over "
+    f"Over {len(pairs)} pairs of held-out classes, at {tables.evidence(grid)}, with intervals over "
     f"pairs, our recipe scores {said['Reliable']}, which {'meets' if met else 'misses'} our goal "
     f"of 95%. Its first version scores {said['Unfaded']}, and the paper's standard probe, "
     f"calibrated alike, {said['Standard probe']}. Three of the pairs served for development."
 )
 nb.save_findings("pairs", pairs=on_pairs)
-lines = ["", "**Past the paper**, with the method `reliable`:", "", f"- {finding(by_scale[-1])}"]
-nb.save_text("\n".join([*lines, f"- {on_pairs}\n"]), "headline_07.md")
 
 # %% [markdown]
 # ## What each ingredient gives
@@ -266,48 +271,42 @@ nb.save_text("\n".join([*lines, f"- {on_pairs}\n"]), "headline_07.md")
 # would do as well if it had our optimiser and fading.
 
 # %%
-variants = [
-    "reliable",
+changed = [
     replace(ci.RELIABLE, name="one-hot targets", distortion=distortions.one_hot),
     replace(ci.RELIABLE, name="mixed targets", distortion=distortions.mixed),
     replace(ci.RELIABLE, name="paper's optimiser", optimiser=training.adam),
-    "unfaded",
-    visprod,
     replace(visprod, name="VisProd, helped", optimiser=training.one_cycle, saturation=0.05),
 ]
-parts = nb.beyond(*variants, holdouts=["B", HARD], study="ingredients", capped=True)
-parts = parts.replace({"holdout": {HARD: "the hard pair"}})
+on_b = nb.study("ingredients", changed, holdouts="B")
+on_hard = nb.study("ingredients", ["reliable", "unfaded", visprod, *changed], holdouts=HARD)
+parts = pd.concat([ours, baseline, on_b, on_hard.assign(holdout="the hard pair")])
 group = {
-    "Reliable": ("reliable", "own"),
-    "One-hot targets": ("one-hot targets", "own"),
-    "Mixed targets": ("mixed targets", "own"),
-    "The paper's optimiser": ("paper's optimiser", "own"),
-    "No fading": ("unfaded", "own"),
-    "The trained layer as head": ("reliable", "classifier"),
+    "Reliable": ("reliable", "words"),
+    "One-hot targets": ("one-hot targets", "words"),
+    "Mixed targets": ("mixed targets", "words"),
+    "The paper's optimiser": ("paper's optimiser", "words"),
+    "No fading": ("unfaded", "words"),
+    "The trained layer as head": ("reliable", "own"),
     "The paper's probe as head": ("reliable", "probe"),
     "VisProd": ("VisProd", "own"),
     "VisProd, our optimiser and fading": ("VisProd, helped", "own"),
 }
-ingredients = contrasts.table(parts, group, *calibrated)
-nb.save_table(ingredients, "ingredients")
+ingredients = ci.compare(parts.query("holdout != 'A'"), "Reliable", group)
+nb.save_table(ingredients.table, "ingredients")
 ingredients
 
-
 # %%
-def against(name):
-    return contrasts.phrase(parts, group[name], group["Reliable"], "calibrated_accuracy")
-
-
+said = {name: ingredients.phrase(name) for name in group}
+optimiser = said["The paper's optimiser"]
 nb.save_findings(
     "ingredients",
-    changes=f"At {nb.evidence(parts)}, and in points of calibrated holdout accuracy: with one-hot "
-    f"targets the recipe is {against('One-hot targets')}. With mixed targets it is "
-    f"{against('Mixed targets')}. With the paper's optimiser it is "
-    + against("The paper's optimiser")
-    + f". Without fading it is {against('No fading')}. With the layer that was trained as its "
-    f"head, it is {against('The trained layer as head')}.",
-    visprod=f"VisProd is {against('VisProd')}. With our optimiser and fading, it is "
-    f"{against('VisProd, our optimiser and fading')}.",
+    changes=f"At {tables.evidence(ingredients.rows)}, and in points of calibrated holdout "
+    f"accuracy: with one-hot targets the recipe is {said['One-hot targets']}. With mixed targets "
+    f"it is {said['Mixed targets']}. With the paper's optimiser it is {optimiser}. Without fading "
+    f"it is {said['No fading']}. With the layer that was trained as its head, it is "
+    f"{said['The trained layer as head']}.",
+    visprod=f"VisProd is {said['VisProd']}. With our optimiser and fading, it is "
+    f"{said['VisProd, our optimiser and fading']}.",
 )
 
 # %% [markdown]
@@ -323,5 +322,5 @@ nb.save_findings(
 # [photographs](10_cards.ipynb), where colours are close and the light changes; `fit` therefore
 # lets validation decide whether to fade.
 #
-# **Try it.** Hold out three classes: `nb.beyond("reliable", study="mine", holdouts=[names[::5]])`
+# **Try it.** Hold out three classes: `nb.study("mine", ["reliable"], holdouts=[names[::5]])`
 # takes half a minute. [Notebook 8](08_controls.ipynb) asks why the paper's own methods work.

@@ -13,7 +13,9 @@
 #
 # **Which part of each method does the work?** The paper has one control, random false labels. This
 # notebook adds those that it lacks. Each changes one thing and keeps the seed, so it starts from
-# the same weights as the run that it is compared with, and the differences are paired.
+# the same weights as the run that it is compared with. The paper's own methods have more seeds than
+# the controls, and a few seeds can be unlucky. So the tables give the change on the seeds in
+# common, and the change between the means over all seeds. The sentences use the second.
 
 # %%
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
@@ -29,9 +31,10 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
+shipped_studies = False  # True draws the shipped runs, whatever the parameters above
 
 # %%
 from dataclasses import replace
@@ -46,19 +49,12 @@ import ci_lib as ci
 from ci_lib import stats
 from ci_lib.distortions import expanded, mixed
 from ci_lib.model import cnn
-from ci_lib.report import contrasts
+from ci_lib.report import tables
 from ci_lib.report.notebook import open_notebook
 
-nb = open_notebook("08_controls", scale=scale, seeds=seeds, results=results, out=out)
-train = partial(nb.beyond, study="controls")
-papers = train("standard", "mixed", "expanded")
-COLUMNS = "accuracy", "seen_accuracy", "curve_area"
-
-
-def variant(method, name, **changes):
-    """One of the paper's methods with a change, scored by its own head and by the probe."""
-    return replace(ci.METHODS[method], name=name, heads=ci.METHODS[method].heads[:2], **changes)
-
+nb = open_notebook("08_controls", globals(), shipped_studies=shipped_studies)
+train = partial(nb.study, "controls", heads=["own", "probe"])
+papers = nb.study("reproduction", ["standard", "mixed", "expanded"])
 
 # %% [markdown]
 # ## Mixed labels: structure, or any mass on the held-out class?
@@ -87,19 +83,19 @@ def equal_words(a, b):
     return len(ci.words(a) & ci.words(b)) / len(ci.words(a) | ci.words(b))
 
 
-soft = train(
-    variant("mixed", "smoothing", distortion=smoothed),
-    variant("mixed", "shuffled names", distortion=shuffled),
-    variant("mixed", "equal words", distortion=partial(mixed, similarity=equal_words)),
-)
-soft = pd.concat([papers, soft])
-labels = {
+controls = [
+    ci.Method("smoothing", smoothed),
+    ci.Method("shuffled names", shuffled),
+    ci.Method("equal words", partial(mixed, similarity=equal_words)),
+]
+conditions = {
     "Mixed labels": ("mixed", "own"),
     "Uniform smoothing": ("smoothing", "own"),
     "Shuffled names": ("shuffled names", "own"),
     "Equal words": ("equal words", "own"),
 }
-contrasts.table(soft, labels, *COLUMNS)
+soft = ci.compare(pd.concat([papers, train(controls)]), "Mixed labels", conditions)
+soft
 
 # %% [markdown]
 # Values are percentages with 95% intervals, and a change is in points from the first row. The curve
@@ -108,33 +104,27 @@ contrasts.table(soft, labels, *COLUMNS)
 
 
 # %%
-def against(runs, group, name, baseline=None):
-    return contrasts.phrase(runs, group[name], group[baseline or next(iter(group))])
-
-
 def gap(method):
     green, blue = (
-        stats.per_seed(soft, method=method, head="own", class_name=name)
-        for name in ci.HOLDOUTS["B"]
+        stats.per_seed(soft.rows, method=method, class_name=name) for name in ci.HOLDOUTS["B"]
     )
     return stats.mean(green - blue).text()
 
 
 nb.save_findings(
     "controls_labels",
-    structure=f"At {nb.evidence(soft)}, and in points against mixed labels, uniform smoothing is "
-    f"{against(soft, labels, 'Uniform smoothing')}. Shuffled names are "
-    f"{against(soft, labels, 'Shuffled names')}.",
-    letters=f"Equal words are {against(soft, labels, 'Equal words')}. Green-circle leads "
+    structure=f"At {tables.evidence(soft.rows)}, and in points against mixed labels, uniform "
+    f"smoothing is {soft.phrase('Uniform smoothing')}. Shuffled names are "
+    f"{soft.phrase('Shuffled names')}.",
+    letters=f"Equal words are {soft.phrase('Equal words')}. Green-circle leads "
     f"blue-triangle by {gap('mixed')} points with letter counts, and by {gap('equal words')} "
     "with equal words.",
 )
 
 # %% [markdown]
 # In the shipped runs it is structure: mass on the wrong relatives reveals next to nothing, and no
-# bias rescues it. Counting letters gains nothing over counting words. Whether the gap between
-# classes lies in the names stays open, as five seeds do not even establish the gap; it does not
-# shrink with equal words.
+# bias rescues it. Counting words is better than counting letters on B, and no worse on A. The gap
+# between the classes does not shrink with equal words, so letter counts do not seem to cause it.
 #
 # ## False copies: the labels, or the longer training?
 #
@@ -157,14 +147,13 @@ def expected_copies(labels, classes, rng, beta=0.2):
     return replace(true_copies(labels, classes, rng), table=table / table.sum(1, keepdim=True))
 
 
-long = train(
-    variant("expanded", "true copies", distortion=true_copies),
-    variant("expanded", "expected copies", distortion=expected_copies),
-    *(variant("expanded", f"beta {b}", distortion=partial(expanded, beta=b)) for b in (0.05, 0.4)),
-    holdouts="B",
-)
-long = pd.concat([papers.query("holdout == 'B'"), long])
-copies = {
+controls = [
+    ci.Method("true copies", true_copies, length=4),
+    ci.Method("expected copies", expected_copies, length=4),
+    *(ci.Method(f"beta {beta}", partial(expanded, beta=beta), length=4) for beta in (0.05, 0.4)),
+]
+long = pd.concat([papers.query("holdout == 'B'"), train(controls, holdouts="B")])
+conditions = {
     "False copies, β = 0.2": ("expanded", "probe"),
     "No copies, usual epochs": ("standard", "probe"),
     "Copies with true labels": ("true copies", "probe"),
@@ -172,26 +161,27 @@ copies = {
     "β = 0.05": ("beta 0.05", "probe"),
     "β = 0.4": ("beta 0.4", "probe"),
 }
-contrasts.table(long, copies, *COLUMNS)
+copies = ci.compare(long, "False copies, β = 0.2", conditions)
+copies
 
 # %%
 nb.save_findings(
     "controls_copies",
     length="All are scored by the probe. Against false copies, the same rows with true labels are "
-    f"{against(long, copies, 'Copies with true labels')}. Against the standard probe, which trains "
+    f"{copies.phrase('Copies with true labels')}. Against the standard probe, which trains "
     "for a fifth of the steps, they are "
-    f"{against(long, copies, 'Copies with true labels', 'No copies, usual epochs')}.",
+    f"{copies.phrase('Copies with true labels', 'No copies, usual epochs')}.",
     noise="Against false copies, their expected soft target is "
-    f"{against(long, copies, 'Expected soft target')}. "
-    f"Against β = 0.2, 0.05 is {against(long, copies, 'β = 0.05')}, and 0.4 is "
-    f"{against(long, copies, 'β = 0.4')}.",
+    f"{copies.phrase('Expected soft target')}. "
+    f"Against β = 0.2, 0.05 is {copies.phrase('β = 0.05')}, and 0.4 is "
+    f"{copies.phrase('β = 0.4')}.",
 )
 
 # %% [markdown]
-# In the shipped runs, the false labels do harm. The same long training without them names more
-# held-out images, for a few points of seen accuracy, and has the larger curve area. Their expected
-# soft target also does better than the copies, on seen classes too, so most of the harm seems to
-# come from the noise of one fixed draw.
+# In the shipped runs, the false labels harm the probe. The same long training without them names
+# more held-out images, for a few points of seen accuracy. Their expected soft target may do better
+# than the copies too, but that is not established: the five seeds of the controls happen to be poor
+# ones for false copies, so the paired changes overstate every gain here.
 #
 # ## What the paper does not state
 #
@@ -205,32 +195,36 @@ def activated(size):
 
 
 def both(change):
-    return [variant(method, f"{method}, {change}") for method in ("standard", "mixed")]
+    return [replace(ci.METHODS[name], name=f"{name}, {change}") for name in ("standard", "mixed")]
 
 
-white = train(*both("white"), data=replace(nb.study_scale.data, background=255))
-rectified = train(*both("activated"), backbone=activated)
+white = train(both("white"), data=replace(nb.study_scale.data, background=255))
+rectified = train(both("activated"), backbone=activated)
 unstated = pd.concat([papers, white, rectified])
 mixed_with, probe_with = (
-    {
-        title: (method, head),
-        "White background": (f"{method}, white", head),
-        "Batch norm and ReLU on the embedding": (f"{method}, activated", head),
-        "No batch-norm refresh": (method, f"{head}-stale"),
-    }
+    ci.compare(
+        unstated,
+        title,
+        {
+            title: (method, head),
+            "White background": (f"{method}, white", head),
+            "Batch norm and ReLU on the embedding": (f"{method}, activated", head),
+            "No batch-norm refresh": (method, f"{head}-stale"),
+        },
+    )
     for title, method, head in [
         ("Mixed labels", "mixed", "own"),
         ("Standard probe", "standard", "probe"),
     ]
 )
-pd.concat(contrasts.table(unstated, group, *COLUMNS) for group in (mixed_with, probe_with))
+pd.concat([mixed_with.table, probe_with.table])
 
 # %%
 nb.save_findings(
     "controls_unstated",
     **{
-        name: f"With {how}, mixed labels are {against(unstated, mixed_with, name)}, and the "
-        f"standard probe is {against(unstated, probe_with, name)}."
+        name: f"With {how}, mixed labels are {mixed_with.phrase(name)}, and the "
+        f"standard probe is {probe_with.phrase(name)}."
         for name, how in {
             "White background": "a white background",
             "Batch norm and ReLU on the embedding": "batch norm and ReLU on the embedding",
@@ -242,27 +236,26 @@ nb.save_findings(
 # %% [markdown]
 # In the shipped runs, the background and the embedding's activation move results by as much as the
 # paper's methods differ. An activated embedding weakens the standard probe, which is one way in
-# which the paper's could be weaker than ours.
+# which the paper's could be weaker than ours. [Notebook 11](11_readings.ipynb) follows this up.
 #
 # ## All the controls
 
 # %%
-groups = [(soft, labels), (long, copies), (unstated, mixed_with), (unstated, probe_with)]
-heights = [len(group) for _, group in groups]
+groups = [soft, copies, mixed_with, probe_with]
+heights = [len(group.conditions) for group in groups]
 figure, axes = plt.subplots(
     4, 2, figsize=(8, 5.8), sharex=True, sharey="row", height_ratios=heights
 )
-for row, (runs, group) in zip(axes, groups, strict=True):
+for row, group in zip(axes, groups, strict=True):
     for ax, holdout in zip(row, ci.HOLDOUTS, strict=True):
-        contrasts.dots(ax, runs, group, holdout)
+        group.draw(ax, holdout)
 for top, bottom, holdout in zip(axes[0], axes[-1], ci.HOLDOUTS, strict=True):
     top.set_title(f"Holdout {holdout}")
     bottom.set_xlabel("Holdout accuracy (%)")
 figure.legend(handles=axes[0, 0].lines[3:6], loc="outside upper right", ncols=3)
-shown = pd.DataFrame([c for _, g in groups for c in g.values()], columns=["method", "head"])
-drawn = pd.concat([soft, long, unstated]).merge(shown).drop_duplicates()
+drawn = pd.concat(group.rows for group in groups).drop_duplicates()
 nb.save_figure(figure, "fig12_controls", drawn)
-nb.save_table(pd.concat(contrasts.table(*each, *COLUMNS) for each in groups), "controls")
+nb.save_table(pd.concat(group.table for group in groups), "controls")
 
 # %% [markdown]
 # The grey row of each panel is the paper's method, and the rows below it are changes to it.

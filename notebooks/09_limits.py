@@ -13,7 +13,8 @@
 #
 # **Does the effect survive more classes, other networks and other similarities?** The paper lists
 # what it did not test, and what might strengthen the effect. Each gets one compact experiment here.
-# With so few seeds these are leads, not verdicts, and nothing was tuned for any of them.
+# With so few seeds these are leads, not verdicts, and nothing was tuned for any of them. Every head
+# is calibrated as in [notebook 3](03_probe.ipynb), so that all of them are compared alike.
 
 # %%
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
@@ -29,9 +30,10 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
+shipped_studies = False  # True draws the shipped runs, whatever the parameters above
 
 # %%
 from dataclasses import replace
@@ -47,21 +49,22 @@ from torch import nn
 import ci_lib as ci
 from ci_lib import heads, stats, training
 from ci_lib.distortions import expanded, mixed, one_hot
+from ci_lib.methods import OWN, PROBE, WORDS
 from ci_lib.model import cnn
-from ci_lib.report import contrasts, tables
+from ci_lib.report import tables
 from ci_lib.report.notebook import open_notebook
 
-nb = open_notebook("09_limits", scale=scale, seeds=seeds, results=results, out=out)
-train = partial(nb.beyond, study="limits", holdouts="B")
-papers = train("standard", "mixed", "expanded", "reliable")
-
-
-def variant(method, change, **changes):
-    """A method with a change. It keeps its first two heads, unless it is given others."""
-    method = ci.RELIABLE if method == "reliable" else ci.METHODS[method]
-    name = f"{method.name}, {change}"
-    return replace(method, name=name, **{"heads": method.heads[:2]} | changes)
-
+nb = open_notebook("09_limits", globals(), shipped_studies=shipped_studies)
+train = partial(nb.study, "limits", holdouts="B")
+compare = partial(ci.compare, calibrated=True)
+papers = pd.concat(
+    [
+        nb.study("reproduction", ["standard", "mixed", "expanded"], holdouts="B"),
+        nb.study("reliable", ["reliable"], holdouts="B"),
+    ]
+)
+STANDARD, MIXED = (replace(ci.METHODS[name], heads=(OWN, PROBE)) for name in ("standard", "mixed"))
+RELIABLE = replace(ci.RELIABLE, heads=(WORDS, OWN))
 
 # %% [markdown]
 # ## More classes, with more of them held out
@@ -82,40 +85,43 @@ halved = {split: getattr(usual, split) // 2 for split in ("train", "validation",
 grid = replace(usual, names=ci.grid(*factors), **halved, test_holdout=halved["test_seen"])
 remainders = [sum(places) % 4 for places in product(*(range(len(each)) for each in factors))]
 shares = [np.compress(np.less(remainders, n), grid.names).tolist() for n in (1, 2, 3)]
-methods = [variant(method, "48 classes") for method in ("standard", "mixed", "reliable")]
-many = train(*methods, data=grid, holdouts=shares)
+methods = [replace(each, name=f"{each.name}, 48 classes") for each in (STANDARD, MIXED, RELIABLE)]
+many = train(methods, data=grid, holdouts=shares)
 many["holdout"] = (many.holdout.str.count(r"\+") + 1).astype(str) + " of 48"
 
 # %%
-CALIBRATED = "calibrated_accuracy", "calibrated_seen_accuracy"
-on_grid = {
+conditions = {
     "Mixed": ("mixed, 48 classes", "own"),
     "Standard probe": ("standard, 48 classes", "probe"),
-    "Reliable": ("reliable, 48 classes", "own"),
+    "Reliable": ("reliable, 48 classes", "words"),
+    "Reliable, by its trained layer": ("reliable, 48 classes", "own"),
 }
+on_grid = compare(many, "Mixed", conditions)
 figure, axes = plt.subplots(1, 2, figsize=(8, 2.9), sharey=True)
-for ax, column, title in zip(axes, CALIBRATED, ["Held-out classes", "Seen classes"], strict=True):
-    for (name, condition), marker in zip(on_grid.items(), "os^", strict=True):
-        found = contrasts.rows_of(many, condition)
+for ax, column, title in zip(
+    axes, on_grid.columns, ["Held-out classes", "Seen classes"], strict=True
+):
+    for name, marker in zip(conditions, "os^v", strict=True):
+        found = on_grid.parts(name)
         y = 100 * pd.DataFrame({h: stats.per_seed(rows, column) for h, rows in found.items()})
         (line,) = ax.plot(y.mean(), marker=marker, label=name)
         ax.plot(y.T, ".", ms=3, color=line.get_color())
     ax.set(title=title, xlabel="Classes held out", ylim=(-3, 103))
 axes[0].set_ylabel("Calibrated accuracy (%)")
 axes[1].legend()
-drawn = many.merge(pd.DataFrame(on_grid.values(), columns=["method", "head"]))
-nb.save_figure(figure, "fig13_classes", drawn, "dots are seeds")
-nb.save_table(table := contrasts.table(many, on_grid, *CALIBRATED, "accuracy"), "limits_classes")
-table
+nb.save_figure(figure, "fig13_classes", on_grid.rows, "dots are seeds")
+nb.save_table(on_grid.table, "limits_classes")
+on_grid
 
 # %% [markdown]
-# Values are percentages with 95% intervals, and a change is in points from the first row. All are
-# calibrated alike; the last column is each head as it predicts by itself.
+# Values are percentages, and a change is in points from the baseline. Fewer than five seeds get no
+# interval, and are listed instead.
 #
 # In the shipped runs the effect survives, but falls steeply as more is held out, and our recipe is
-# far from the near-perfect scores that it has on twelve classes. Seen accuracy is lower too, so
-# these images are harder. With three quarters held out, any two words of a seen class fix the
-# third, and every method fails.
+# far from the near-perfect scores that it has on twelve classes. Its seen accuracy is lower too,
+# mostly because of its word head: the layer that was trained with the same network keeps far more
+# of it. With three quarters held out, any two words of a seen class fix the third, and every method
+# fails.
 #
 # ## Other backbones
 #
@@ -155,19 +161,17 @@ class ViT(nn.Module):
 
 
 backbones = {"wide CNN": partial(cnn, channels=(64, 128, 128)), "ResNet": resnet, "ViT": ViT}
-others = pd.concat(
-    train(variant("mixed", name), variant("reliable", name), backbone=backbone)
-    for name, backbone in backbones.items()
-)
-others = pd.concat([papers, others])
-on_backbones = [
-    {f"{method.title()}, the paper's CNN": (method, "own")}
-    | {f"{method.title()}, {name}": (f"{method}, {name}", "own") for name in backbones}
-    for method in ("mixed", "reliable")
+others = [
+    train([replace(each, name=f"{each.name}, {name}") for each in (MIXED, RELIABLE)], backbone=make)
+    for name, make in backbones.items()
 ]
-COLUMNS = "accuracy", "seen_accuracy", "curve_area"
-first = pd.concat(contrasts.table(others, group, *COLUMNS) for group in on_backbones)
-first
+on_backbones = []
+for method, head in [("mixed", "own"), ("reliable", "words")]:
+    usual_cnn = f"{method.title()}, the paper's CNN"
+    conditions = {f"{method.title()}, {name}": (f"{method}, {name}", head) for name in backbones}
+    conditions = {usual_cnn: (method, head)} | conditions
+    on_backbones.append(compare(pd.concat([papers, *others]), usual_cnn, conditions).table)
+pd.concat(on_backbones)
 
 # %% [markdown]
 # In the shipped runs, width helps mixed labels, and our recipe carries over to both convolutional
@@ -210,31 +214,30 @@ def second_round(frozen, distortion, epochs):
     return nn.Sequential(layers, probe)
 
 
-def head(name, fit, **settings):
+def new_head(name, fit, **settings):
     return ci.Head(name, partial(fit, epochs=nb.study_scale.probe_epochs, **settings))
 
 
 rounds = (
-    head("second round", second_round, distortion=expanded),
-    head("second round, true labels", second_round, distortion=one_hot),
+    new_head("second round", second_round, distortion=expanded),
+    new_head("second round, true labels", second_round, distortion=one_hot),
 )
-deeper = train(
-    variant("mixed", "deep", classifier=deep),
-    variant("standard", "deep", heads=(head("deep probe", deep_probe),)),
-    variant("expanded", "twice", heads=rounds),
-)
-deeper = pd.concat([papers, deeper])
-on_depth = [
-    {"Mixed": ("mixed", "own"), "Mixed, deep classifier": ("mixed, deep", "own")},
-    {"Standard probe": ("standard", "probe"), "Deep probe": ("standard, deep", "deep probe")},
-    {
-        "Expanded probe": ("expanded", "probe"),
-        "Second round": ("expanded, twice", "second round"),
-        "Second round, true labels": ("expanded, twice", "second round, true labels"),
-    },
+methods = [
+    replace(MIXED, name="mixed, deep", classifier=deep),
+    replace(STANDARD, name="standard, deep", heads=(new_head("deep probe", deep_probe),)),
+    replace(ci.METHODS["expanded"], name="expanded, twice", heads=rounds),
 ]
-second = pd.concat(contrasts.table(deeper, group, *COLUMNS) for group in on_depth)
-second
+deeper = pd.concat([papers, train(methods)])
+groups = {
+    "Mixed": {"Mixed, deep classifier": ("mixed, deep", "own")},
+    "Standard probe": {"Deep probe": ("standard, deep", "deep probe")},
+    "Expanded probe": {each.name.capitalize(): ("expanded, twice", each.name) for each in rounds},
+}
+on_depth = [
+    compare(deeper, name, {name: tables.CONDITIONS[name]} | group).table
+    for name, group in groups.items()
+]
+pd.concat(on_depth)
 
 # %% [markdown]
 # A deep classifier may help mixed labels, but three shipped seeds cannot show it. A deep probe
@@ -263,29 +266,29 @@ def trigrams(a, b):
 
 
 half_way = partial(staged, switch=nb.study_scale.epochs // 2)
-changed = train(
-    variant("mixed", "late", distortion=partial(half_way, stages=(one_hot, mixed))),
-    variant("mixed", "early", distortion=partial(half_way, stages=(mixed, one_hot))),
-    variant("mixed", "trigrams", distortion=partial(mixed, similarity=trigrams)),
-)
-on_labels = {
+methods = [
+    replace(MIXED, name="mixed, late", distortion=partial(half_way, stages=(one_hot, mixed))),
+    replace(MIXED, name="mixed, early", distortion=partial(half_way, stages=(mixed, one_hot))),
+    replace(MIXED, name="mixed, trigrams", distortion=partial(mixed, similarity=trigrams)),
+]
+conditions = {
     "Mixed throughout": ("mixed", "own"),
     "One-hot, then mixed": ("mixed, late", "own"),
     "Mixed, then one-hot": ("mixed, early", "own"),
     "Mixed, by trigrams": ("mixed, trigrams", "own"),
 }
-third = contrasts.table(pd.concat([papers, changed]), on_labels, *COLUMNS)
-nb.save_table(pd.concat([first, second, third]).droplevel("Holdout"), "limits")
-third
+on_labels = compare(pd.concat([papers, train(methods)]), "Mixed throughout", conditions).table
+nb.save_table(pd.concat([*on_backbones, *on_depth, on_labels]).droplevel("Holdout"), "limits")
+on_labels
 
 # %%
 scores = {
-    name: ", ".join(tables.with_seen(rows, True) for rows in contrasts.rows_of(many, c).values())
-    for name, c in on_grid.items()
+    name: "; ".join(tables.with_seen(rows, True) for rows in on_grid.parts(name).values())
+    for name in ("Mixed", "Reliable")
 }
 nb.save_findings(
     "limits",
-    evidence=f"These runs are at {nb.evidence(many)}.",
+    evidence=f"These runs are at {tables.evidence(many)}.",
     classes=f"With a quarter, a half and three quarters of 48 classes held out, calibrated mixed "
     f"labels score {scores['Mixed']}. Our recipe scores {scores['Reliable']}.",
 )

@@ -41,9 +41,9 @@ if not importlib.util.find_spec("ci_lib"):
 
 # %% tags=["parameters"]
 scale = None  # "smoke", "small" or "paper"; None takes what is shipped
-seeds = None  # how many; runs that have no record are trained
+seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
-out = None  # the folder that receives figures/ and paper/
+out = None  # a folder to receive figures/ and paper/; None only shows them here
 cards = None  # the folder of photographs; without it, the shipped records are drawn
 
 # %%
@@ -55,15 +55,12 @@ import pandas as pd
 import seaborn as sns
 
 import ci_lib as ci
-from ci_lib import stats
-from ci_lib.photos import light
+from ci_lib.photos import variation
 from ci_lib.photos.cards import FACTORS, Cards
-from ci_lib.report import contrasts, tables
+from ci_lib.report import tables
 from ci_lib.report.notebook import open_notebook, show_source
 
-nb = open_notebook("10_cards", scale=scale, seeds=seeds, results=results, out=out, cards=cards)
-if cards is None:  # nothing can be trained
-    nb = nb.on_shipped_records()
+nb = open_notebook("10_cards", globals(), cards=cards, shipped_studies=cards is None)
 
 # %% [markdown]
 # ## Two tasks, on two groups of files
@@ -91,7 +88,7 @@ a_third = [name for name, each in zip(all_81.names, places, strict=True) if sum(
 # method, and in `fit`, validation images are first shown under slightly different light.
 
 # %%
-show_source(light.with_validation_relit)
+show_source(variation.with_validation_relit)
 
 # %% [markdown]
 # **Development.** We chose that change on two holdouts fixed beforehand: red-oval with
@@ -102,68 +99,69 @@ show_source(light.with_validation_relit)
 # %%
 papers = [replace(method, heads=method.heads[:2]) for method in ci.METHODS.values()]
 methods = *papers, "reliable", "unfaded"
-few = nb.beyond(*methods, study="cards", data=nine, holdouts=nine.names)
-many = nb.beyond(*methods, study="cards", data=all_81, holdouts=[a_third])
+few = nb.study("cards", methods, data=nine, holdouts=nine.names)
+many = nb.study("cards", methods, data=all_81, holdouts=[a_third])
 
 # %% [markdown]
 # ## Results
 #
-# Our recipe comes faded and unfaded. We take the faded one unless the other is better on validation
-# by more than 1%, which looks at no held-out image; `fit` has
+# Our recipe comes faded, as `reliable`, and `unfaded`. The last row takes the faded one unless the
+# other is better on validation by more than 1%, which looks at no held-out image; `fit` has
 # [a similar rule](../docs/own-images.md#how-it-trains). A seed's score on the 9 classes is the mean
-# of its nine runs. The table has each head as it predicts, and calibrated. The figure and the text
-# are calibrated, so that all methods are treated alike.
+# of its nine runs. Every head is calibrated, so that all methods are treated alike.
 
 
 # %%
-def with_choice(runs):
-    ours = runs.query("head == 'own' and method in ['reliable', 'unfaded']")
+def chosen(runs):
+    ours = runs.query("head == 'words'")
     validation = ours.pivot_table("validation_accuracy", ["holdout", "seed"], "method")
     best = (validation - pd.Series({"reliable": 0, "unfaded": 0.01})).idxmax(axis=1)
-    chosen = ours.merge(best.rename("method").reset_index()).assign(method="chosen")
-    return pd.concat([runs, chosen])
+    return ours.merge(best.rename("method").reset_index())
 
 
-conditions = {name: tuple(where.values()) for name, where in tables.CONDITIONS.items()} | {
-    "Ours, faded": ("reliable", "own"),
-    "Ours, unfaded": ("unfaded", "own"),
-    "Ours, as validation chooses": ("chosen", "own"),
+def as_one_task(runs, task):
+    """With validation's choice as a method, and a seed's runs on all holdouts as one run."""
+    return pd.concat([runs, chosen(runs).assign(method="chosen")]).assign(holdout=task, key=task)
+
+
+conditions = tables.CONDITIONS | {
+    "Reliable": ("reliable", "words"),
+    "Unfaded": ("unfaded", "words"),
+    "Either, as validation chooses": ("chosen", "words"),
 }
-wanted = pd.DataFrame(conditions.values(), columns=["method", "head"])
-few, many = (with_choice(runs).merge(wanted) for runs in (few, many.assign(holdout="27 of 81")))
-tasks = {"9 classes": few, "81 classes": many}
+both = pd.concat([as_one_task(few, "9 classes"), as_one_task(many, "81 classes")])
+compared = ci.compare(both, "Standard probe", conditions)
+nb.save_table(compared.table, "cards")
+compared
 
-
-def estimate(runs, name, column):
-    rows = pd.concat(contrasts.rows_of(runs, conditions[name]).values())
-    return stats.mean(rows.groupby("seed")[column].mean())
-
-
-table = pd.DataFrame(
-    {"Task": task, "Condition": name}
-    | {title: estimate(runs, name, c).text(share=True) for c, title in contrasts.COLUMNS.items()}
-    for task, runs in tasks.items()
-    for name in conditions
-).set_index(["Task", "Condition"])
-nb.save_table(table, "cards")
-table
+# %% [markdown]
+# The paper does not calibrate, so here are its own methods once more, as they predict.
 
 # %%
-UNSEEN, SEEN = "calibrated_accuracy", "calibrated_seen_accuracy"
+ci.compare(both, "Standard probe", tables.CONDITIONS)
+
+# %%
+UNSEEN, SEEN = compared.columns
 DEVELOPED = "red-oval", "green-diamond"
+tasks = dict(iter(compared.rows.groupby("holdout")))
 
 
 def means(runs, column):
-    return pd.Series({name: estimate(runs, name, column).value for name in conditions})
+    return pd.Series(
+        {name: tables.rows_of(runs, c)[column].mean() for name, c in conditions.items()}
+    )
 
 
 by_class = {
-    name + " *" * (name in DEVELOPED): means(few[few.class_name == name], UNSEEN)
+    name + " *" * (name in DEVELOPED): means(both[both.class_name == name], UNSEEN)
     for name in nine.names
 }
 panels = {
-    "9 classes, each held out once": by_class | {"seen classes": means(few, SEEN)},
-    "81 classes": {"27 held out": means(many, UNSEEN), "seen classes": means(many, SEEN)},
+    "9 classes, each held out once": by_class | {"seen classes": means(tasks["9 classes"], SEEN)},
+    "81 classes": {
+        "27 held out": means(tasks["81 classes"], UNSEEN),
+        "seen classes": means(tasks["81 classes"], SEEN),
+    },
 }
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True, width_ratios=[10, 2])
 for ax, (title, panel) in zip(axes, panels.items(), strict=True):
@@ -172,44 +170,43 @@ for ax, (title, panel) in zip(axes, panels.items(), strict=True):
     ax.axvline(len(panel) - 1, color="white", linewidth=4)
     ax.set_xticklabels(panel, rotation=40, ha="right")
     ax.set_title(title)
-note = "calibrated accuracy, %; * development class"
-nb.save_figure(figure, "fig14_cards", pd.concat([few, many]), note)
+nb.save_figure(figure, "fig14_cards", compared.rows, "calibrated accuracy, %; * development class")
 
 
 # %%
-def score(runs, name="Ours, as validation chooses"):
-    unseen, seen = estimate(runs, name, UNSEEN), estimate(runs, name, SEEN).value
-    return f"{unseen.text(share=True)} (seen {100 * seen:.1f})"
+def score(runs, name):
+    return tables.with_seen(tables.rows_of(runs, conditions[name]), calibrated=True)
 
 
-findings = {"evidence": f"These runs are at {nb.evidence(few)}, and all are calibrated."}
-for task, runs in tasks.items():
-    met = means(runs, UNSEEN).iloc[-1] >= 0.95 and means(runs, SEEN).iloc[-1] >= 0.98
-    findings[task] = (
-        f"On {task}, mixed labels score {score(runs, 'Mixed')}, the standard probe "
-        f"{score(runs, 'Standard probe')} and the expanded probe {score(runs, 'Expanded probe')}. "
-        f"Ours scores {score(runs)}, which {'meets' if met else 'misses'} our goal of 95% at 98% "
-        "seen."
-    )
-untouched = few[~few.class_name.isin(DEVELOPED)]
-findings["9 classes"] += f" Without the two development classes, it scores {score(untouched)}."
-nb.save_findings("cards", **findings)
-nb.save_text(
-    f"- On photographs of SET cards, at {nb.evidence(few)}, with fading chosen on validation, it "
-    f"scores {score(few)} on 9 classes held out in turn, and {score(many)} on 27 of 81. Our goal "
-    "was 95 (seen 98). The calibration was developed on these photographs.\n",
-    "headline_10.md",
+EITHER = "Either, as validation chooses"
+on_nine, on_81 = tasks["9 classes"], tasks["81 classes"]
+picks = pd.concat([chosen(few), chosen(many)]).drop_duplicates("key").method
+nb.save_findings(
+    "cards",
+    ours=f"On photographs of SET cards, at {tables.evidence(few)}, with 9 classes held out in "
+    f"turn, our faded recipe scores {score(on_nine, 'Reliable')}. Validation chose the unfaded "
+    f"version in {(picks == 'unfaded').sum()} of {len(picks)} runs. Its choice scores "
+    f"{score(on_nine, EITHER)} there, and {score(on_81, EITHER)} with 27 of 81 classes held out. "
+    "The calibration was developed on these photographs.",
+    development="Without the two development classes of the 9, that choice scores "
+    f"{score(on_nine[~on_nine.class_name.isin(DEVELOPED)], EITHER)}.",
+    **{
+        task: f"On {task}, mixed labels score {score(tasks[task], 'Mixed')}, the standard probe "
+        f"{score(tasks[task], 'Standard probe')}, and the expanded probe "
+        f"{score(tasks[task], 'Expanded probe')}."
+        for task in ("9 classes", "81 classes")
+    },
 )
 
 # %% [markdown]
 # In the shipped runs, the effect survives on photographs. With 9 classes, mixed labels name most
-# held-out cards, and false copies are no better than the standard probe. With 81, the paper's
-# methods lose much of their seen accuracy, probably since the true class keeps little of its
-# target. Fading does harm here, and validation usually notices. Our calibration still costs seen
-# accuracy on 81 classes, where the curve area shows room for a better bias.
+# held-out cards, and false copies do worse than the standard probe. With 81, false copies do better
+# than it, as the paper claims. But there all of the paper's probes lose much of their seen
+# accuracy, probably since the true class keeps little of its target. Fading does harm here, and
+# validation nearly always notices. We aimed at 95% held out with 98% seen, and miss the second on
+# 81 classes, where the curve area shows room for a better bias.
 #
 # The cards are flat, centred and on a plain ground, and a seen class is the same physical card in
-# both groups. [The manual](../docs/own-images.md#how-it-trains) has a cluttered version, on which
-# every method does worse, and pretrained backbones.
+# both groups.
 #
 # **Try it** on [your own images](own_images.ipynb).

@@ -12,8 +12,9 @@
 # # Your own images
 #
 # **Can a model name a combination of which you have no picture?** Put each class in a folder whose
-# name has its words, such as `Red Circle`. This tutorial draws such a folder, so that it runs as it
-# stands; then point `folder` at yours. [The manual](../docs/own-images.md) has every option.
+# name has its words, such as `Red Circle`. Set `folder` and `holdout` below to use your pictures,
+# which are only read. Without them, this tutorial draws an example.
+# [The manual](../docs/own-images.md) has every option.
 
 # %%
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
@@ -31,9 +32,13 @@ if not importlib.util.find_spec("ci_lib"):
 scale = None  # "smoke" makes it a quick test of the plumbing
 seeds = None  # this notebook trains live, so it needs neither seeds nor records
 results = None
-out = None
+out = None  # the folder that receives models/; None is results/
+folder = None  # your pictures, with a subfolder for each class
+holdout = None  # a class not to train on, such as "Red Circle", or several with commas between
 
 # %%
+import html
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -41,52 +46,66 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import torch
+from IPython.display import HTML
 from PIL import Image
 
 import ci_lib as ci
 from ci_lib.distortions import expanded
+from ci_lib.experiments.files import workspace
 from ci_lib.metrics import calibration_bias
 from ci_lib.model import cnn
+from ci_lib.photos.pictures import read_pictures
 from ci_lib.report.notebook import open_notebook, say
 
-nb = open_notebook("own_images", scale=scale, seeds=seeds, results=results, out=out)
+nb = open_notebook("own_images", globals(), folder=folder, holdout=holdout)
 count, epochs = (8, 1) if scale == "smoke" else (160, 30)
 
 # %% [markdown]
-# ## A folder
+# ## An example folder
 #
-# Nine combinations. We will hold out `Red Circle` to measure the method, and we leave `Blue Cross`
-# empty, as if we had no picture of one.
+# Nine combinations, in a temporary folder. We will hold out `Red Circle` to measure the method, and
+# we leave `Blue Cross` empty, as if we had no picture of one.
 
 # %%
 scratch = tempfile.TemporaryDirectory()
-work = Path(scratch.name)
-folder = work / "pictures"
+example, new = Path(scratch.name, "example"), Path(scratch.name, "new")
 shapes = ci.Shapes(size=16, radius=(20, 28))
 
 
 def save(name, count, place):
+    place.mkdir(parents=True)
     for index, image in enumerate(shapes.draw(name, count)):
         Image.fromarray(image.permute(1, 2, 0).numpy()).save(place / f"{index}.png")
 
 
 for colour in ("Red", "Green", "Blue"):
     for shape in ("Circle", "Cross", "Triangle"):
-        (folder / (name := f"{colour} {shape}")).mkdir(parents=True)
-        save(name, 0 if name == "Blue Cross" else count, folder / name)
+        name = f"{colour} {shape}"
+        save(name, 0 if name == "Blue Cross" else count, example / name)
+save("Blue Cross", 8, new)
 
 # %% [markdown]
 # ## Fit
 #
 # One call checks the folder, trains [our recipe](07_reliable.ipynb) and a one-hot baseline, and
-# writes the model, `report.json` and `report.html`. For your own pictures, leave out `size` and
-# `epochs`. On the command line it is
+# writes the model, `report.json` and `report.html`. Each run of this cell gets a new folder, so no
+# model is lost. On the command line it is
 # `python -m ci_lib fit pictures --holdout "Red Circle" --out model`.
 
 # %%
-fitted = ci.fit(folder, "Red Circle", out=work / "model", size=16, epochs=epochs, quiet=True)
+pictures = Path(str(folder)).expanduser() if folder else example
+held_out = holdout.split(",") if isinstance(holdout, str) else holdout
+held_out = held_out or ([] if folder else ["Red Circle"])
+home = nb.parameters.out or workspace() / "results"
+places = (home / "models" / f"{pictures.resolve().name}-{n}" for n in itertools.count(1))
+place = next(each for each in places if not each.exists())
+
+small = {"size": 16, "epochs": epochs, "quiet": True} if not folder or nb.smoke else {}
+fitted = ci.fit(pictures, held_out, out=place, **small)
+print(f"The model and its reports are in {fitted.out.relative_to(home)}, under `out` or results/.")
+
+# %%
 report = fitted.report
-say("\n".join(f"- {note}" for note in report["notes"]))
 accuracy = {
     scores["method"]: {name: each["accuracy"] for name, each in scores["per_class"].items()}
     for scores in (report, report["baseline"])
@@ -95,30 +114,39 @@ table = (100 * pd.DataFrame(accuracy, dtype=float)).round(1).rename_axis("Accura
 table.join(pd.DataFrame(report["images"]).add_suffix(" images")).sort_index()
 
 # %% [markdown]
-# ## Predict
-#
-# The saved model knows all nine names. Here it meets blue crosses for the first time.
+# Here is the whole of `report.html`, with any notes on the pictures.
 
 # %%
-(new := work / "new").mkdir()
-save("Blue Cross", 8, new)
-predictions = ci.load_model(work / "model").predict(new)
+page = html.escape((fitted.out / "report.html").read_text(encoding="utf-8"))
+HTML(f'<div><iframe srcdoc="{page}" title="Report" width="100%" height="600"></iframe></div>')
+
+# %% [markdown]
+# ## Predict
+#
+# The example's model knows all nine names, and here it meets blue crosses for the first time. Your
+# own model is shown up to eight of the pictures that it got most wrong.
+
+# %%
+files = [pictures / each["file"] for each in report["worst_mistakes"][:8]] if folder else new
+predictions = ci.load_model(fitted.out).predict(files)
 
 figure, axes = plt.subplots(1, 8, figsize=(8, 1.5))
-for ax, row in zip(axes, predictions.itertuples(), strict=True):
-    ax.imshow(Image.open(row.file))
+for ax, row in zip(axes, predictions.itertuples(), strict=False):
+    (image,) = read_pictures([Path(row.file)], report["settings"]["size"])
+    ax.imshow(image.permute(1, 2, 0))
     ax.set_title(f"{row.class_1}\n{row.score_1:.2f}", fontsize=8, parse_math=False)
-    ax.set_axis_off()
+plt.setp(axes, frame_on=False, xticks=[], yticks=[])
 plt.show()
 
 # %% [markdown]
 # ## In your own PyTorch loop
 #
 # The paper's distortion is one line: look up each label's row of a table. The list of names must
-# include the classes that have no images, since their outputs learn from their relatives.
+# include the classes that have no images, since their outputs learn from their relatives. This part
+# uses the example.
 
 # %%
-photos = ci.read_photos(folder, "Red Circle", size=16)
+photos = ci.read_photos(example, "Red Circle", size=16)
 train, validation, test = photos.data.train, photos.data.validation, photos.data.test
 loader = torch.utils.data.DataLoader(
     torch.utils.data.TensorDataset(train.images / 255, train.labels), 32, shuffle=True
@@ -165,5 +193,5 @@ images, labels = train.images[copies.rows], copies.labels
 say(f"{len(train.labels)} images become {len(images)} rows.")
 
 # %% [markdown]
-# **Try it.** Use a folder of yours, with an `out` that you keep, and open its `report.html`.
-# For photographs, add `backbone="resnet18"`. Or go on to [the playground](playground.ipynb).
+# **Try it.** Set `folder` to yours. For photographs, add `backbone="resnet18"` to the call of
+# `ci.fit`. Or go on to [the playground](playground.ipynb).

@@ -54,7 +54,7 @@ from ci_lib.report.charts import class_style, show_images
 from ci_lib.report.notebook import open_notebook
 from ci_lib.shapes import COLOURS, OUTLINES
 
-nb = open_notebook("playground", scale=scale, seeds=seeds, results=results, out=out)
+nb = open_notebook("playground", globals())
 quick = scale == "smoke"
 shapes = ci.SCALES["smoke" if quick else "small"].data
 
@@ -145,10 +145,10 @@ Screen().show(show_targets, *controls)
 # %% [markdown]
 # ## 2. Train
 #
-# *Train* uses the choices above, and runs once as you run this cell. The names must be ones that we
-# can draw: a colour (red, blue, green, yellow, cyan, magenta), a shape (circle, rectangle,
-# triangle, cross) and, if you like, a fill (solid, hollow, striped). One seed is an anecdote; train
-# again for another.
+# This opens on a shipped network, and *Train* trains one with the choices above. The names must be
+# ones that we can draw: a colour (red, blue, green, yellow, cyan, magenta), a shape (circle,
+# rectangle, triangle, cross) and, if you like, a fill (solid, hollow, striped). One seed is an
+# anecdote; train again for another.
 
 # %%
 epochs = widgets.IntSlider(1 if quick else 20, min=1, max=80, description="Epochs")
@@ -167,7 +167,7 @@ def draw_curve(losses, title):
 
 def train():
     classes, recipe = chosen()
-    head = "own" if recipe.name in ("mixed", "reliable") else "probe"
+    head = {"mixed": "own", "reliable": "words"}.get(recipe.name, "probe")
     recipe = replace(recipe, heads=tuple(each for each in recipe.heads if each.name == head))
     run = ci.Run(
         replace(shapes, names=classes.names), classes.holdout, recipe, epochs.value, trained.value
@@ -178,17 +178,23 @@ def train():
         losses.append(loss)
         curve.draw(draw_curve(losses, "Training"))
 
-    outcome = ci.execute(run, on_epoch=on_epoch)
+    return present(run, ci.execute(run, on_epoch=on_epoch))
+
+
+def present(run, outcome):
     scores = ci.tidy([outcome.record])[["seen_accuracy", "accuracy"]].mean()
-    title = f"{recipe.name}, {head} head, {shapes.size} px, seed {run.seed}"
-    latest.update(outcome=outcome, head=head, classes=classes)
+    title = f"{run.method.name}, {run.method.heads[0].name} head, {shapes.size} px, seed {run.seed}"
+    latest.update(outcome=outcome, classes=run.classes)
     trained.value += 1
-    return draw_curve(losses, "{}: seen {:.1%}, held out {:.1%}".format(title, *scores))
+    return draw_curve(
+        outcome.record.loss, "{}: seen {:.1%}, held out {:.1%}".format(title, *scores)
+    )
 
 
+(first,) = ci.plan("smoke" if quick else "small", 1, "reliable", "A", heads=["words"])
 button.on_click(lambda _: curve.attempt(train))
 display(widgets.HBox([epochs, button]))
-curve.show(train)
+curve.show(lambda: present(first, ci.load_network(first, nb.parameters.results)))
 
 # %% [markdown]
 # ## 3. Ask the network
@@ -208,7 +214,7 @@ def show_prediction():
         raise ci.Problem("Train a network first.")
     painter = replace(shapes, radius=(radius.value, radius.value), gaussian=noise.value)
     image = painter.draw(name := f"{colour.value}-{shape.value}", 1)
-    shares = latest["outcome"].scores(image, latest["head"])[0].softmax(dim=0)
+    shares = latest["outcome"].scores(image)[0].softmax(dim=0)
     classes = latest["classes"]
     left, right = (figure := Figure((8, 2.9))).subplots(1, 2, width_ratios=[1, 2])
     show_images(left, image, name)

@@ -2,18 +2,17 @@
 
 #let read-table(name) = csv("generated/" + name + ".csv", row-type: dictionary)
 #let (facts, ..other-scales) = read-table("facts")  // the scale of the figures comes first
+#let finding(name, key) = json("generated/" + name + ".json").at(key)
 #let findings(name) = json("generated/" + name + ".json").values().join(" ")
 #let claims = read-table("claims")
-#let summary = read-table("summary")
-#let scales = summary.map(row => row.Scale).dedup()
+#let means = read-table("means")
+#let scales = means.map(row => row.Scale).dedup()
 
-// A cell of the summary, by default at the scale of the figures.
-#let result(condition, holdout, column: "Holdout %", scale: facts.scale) = summary.find(row => (
-  (row.Scale, row.Condition, row.Holdout) == (scale, condition, holdout)
-)).at(column)
-#let point(..arguments) = result(..arguments).split(" ").first()
-#let both(condition, ..options) = [#point(condition, "A", ..options)% on A and
-  #point(condition, "B", ..options)% on B]
+// A condition's means on the two holdouts, by default at the scale of the figures.
+#let both(condition, column: "Holdout %", scale: facts.scale) = (
+  means.filter(row => (row.Scale, row.Condition) == (scale, condition))
+    .map(row => row.at(column) + "% on " + row.Holdout).join(" and ")
+)
 
 #let claim(number, scale: facts.scale) = claims.filter(row => (row.Number, row.Scale) == (number, scale))
 #let ours(number) = claim(number).map(row => row.Ours + " on " + row.Holdout).join(" and ")
@@ -26,28 +25,8 @@
 }
 
 #let class-spreads = read-table("spreads").filter(row => row.Statistics == "refreshed").map(row => (
-  row.at("SD, points").split(" ").first() + " for " + row.Class
+  row.at("SD, points") + " for " + row.Class
 )).join(", ", last: " and ")
-
-// The claims that got this verdict on at least one holdout, as a list in a sentence.
-#let listed(wanted, scale: facts.scale) = {
-  let rows = claims.filter(row => (row.Scale, row.Verdict) == (scale, wanted))
-  rows.map(row => row.Number).dedup().map(number => {
-    let found = rows.filter(row => row.Number == number)
-    let text = found.first().Claim
-    lower(text.first()) + text.slice(1) + " (" + found.map(row => row.Holdout).join(", ") + ")"
-  }).join("; ")
-}
-
-// What another scale than that of the figures found.
-#let elsewhere = for other in other-scales {
-  let (scale, failed) = (other.scale, listed("not reproduced", scale: other.scale))
-  [At #other.evidence, mixed labels score #both("Mixed", scale: scale), and a probe on the one-hot
-    network #both("Standard probe", scale: scale), at a seen accuracy of
-    #both("Mixed", scale: scale, column: "Seen %") and of
-    #both("Standard probe", scale: scale, column: "Seen %"). #other.tally ]
-  if failed != none [Not reproduced there: #failed. ]
-}
 
 #let ruled(columns, header, cells, align: left) = table(
   columns: columns, align: align, stroke: none, inset: (x: 4pt, y: 2.6pt),
@@ -59,7 +38,7 @@
 #let claims-table(scale) = {
   let cells = ()
   for number in claims.map(row => row.Number).dedup() {
-    let rows = claim(number, scale: scale).filter(row => row.Verdict != "not run")
+    let rows = claim(number, scale: scale)
     for (i, row) in rows.enumerate() {
       if i == 0 {
         if cells.len() > 0 { cells.push(table.hline(stroke: 0.3pt + gray)) }
@@ -76,12 +55,12 @@
 // A generated table whose first `keys` columns are written only where they change.
 #let csv-table(name, keys, columns: auto, align: left) = {
   let (header, ..rows) = csv("generated/" + name + ".csv")
-  let (cells, change) = ((), header.position(title => title == "Change"))
+  let (cells, change) = ((), header.position(title => title == "Paired change"))
   for (i, row) in rows.enumerate() {
     let same(n) = i > 0 and rows.at(i - 1).slice(0, n) == row.slice(0, n)
-    if i > 0 and (not same(keys) or (change != none and row.at(change) == "")) { cells.push(table.hline(stroke: 0.3pt + gray)) }
+    if i > 0 and (not same(keys) or (change != none and row.at(change) == "baseline")) { cells.push(table.hline(stroke: 0.3pt + gray)) }
     cells += row.enumerate().map(((j, cell)) => if j < keys and same(j + 1) { "" } else { cell })
   }
-  let header = header.map(title => title.replace(": ", ":\n").replace("Calibrated ", "Calibrated\n"))
+  let header = header.map(title => title.replace(": ", ":\n").replace("Calibrated ", "Calibrated\n").replace(", ", ",\n"))
   ruled(if columns == auto { header.len() } else { columns }, header, cells, align: align)
 }

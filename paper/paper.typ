@@ -43,8 +43,8 @@
   accuracy of #both("Mixed", column: "Seen %"). A probe on the one-hot network reaches
   #both("Standard probe"), at #both("Standard probe", column: "Seen %"). The paper's best method, a probe on a network
   trained with structured false copies, reaches #both("Expanded probe"), at a seen accuracy of
-  #both("Expanded probe", column: "Seen %"). #facts.tally
-  #if listed("not reproduced") != none [Not reproduced: #listed("not reproduced").]
+  #both("Expanded probe", column: "Seen %"). Those numbers are for our literal reading of the
+  settings that the paper leaves open. #finding("expansion", "effect")
   We then go past the original, with a cheaper recipe, further controls, more classes,
   other backbones and photographs. #findings("pairs")
 ]
@@ -103,13 +103,16 @@ Each image shows one of three shapes in one of four colours (@samples). Two of t
 are held out (@holdouts). The network (@architecture) is trained with Adam and a learning rate that
 falls on plateaus, and the epoch with the lowest training loss is evaluated. Held-out images are
 used for scoring only. Seen accuracy comes from a third set of images, apart from training and
-validation. @choices lists what we had to decide, and where we deviate.
+validation. @choices lists what we had to decide, and where we deviate. We call those choices our
+_literal reading_ of the original, and try others in @readings.
 
 We use two scales. _Paper_ scale is the original protocol. _Small_ scale halves the image side and
 shortens training, which makes many seeds affordable on a CPU. Figures 4 to 9 show #facts.evidence.
 Brackets hold 95% intervals over seeds: Student's for means and for differences, which are paired
-because runs of one seed share their initial weights, and Bonett's for standard deviations. Error
-bars on histograms are exact binomial intervals.
+because runs of one seed share their initial weights, and Bonett's for standard deviations. Where
+two conditions have different numbers of seeds, we also give Welch's interval over all of them.
+Fewer than five seeds are listed, in place of an interval. Error bars on histograms are exact
+binomial intervals.
 
 #chart("fig1_samples", width: 80%)[Four samples of each class.] <samples>
 #chart("fig2_holdouts", width: 58%)[The two splits. Hatched classes are held out.] <holdouts>
@@ -152,6 +155,9 @@ the standard probe by #ours("7") #verdict("7"). Seen accuracy is
 the standard probe on B, although the original's text concludes that random labels do harm. @probes-a
 and @probes-b show the distributions, and @table-1 sets the means beside the published ones.
 
+#findings("heads") That head is a ridge regression from the embedding to the words of the name.
+@heads-table has both heads, with their seen accuracy.
+
 #chart("fig6_probes_holdout_a")[The three probes on holdout A.] <probes-a>
 #chart("fig7_probes_holdout_b")[The three probes on holdout B.] <probes-b>
 
@@ -164,6 +170,10 @@ and @probes-b show the distributions, and @table-1 sets the means beside the pub
   caption: [Accuracy in percent, as published and from our runs at each scale. The published averages for
     B are not the plain means of their classes; ours are. #from("04_expanded_vs_random")],
 ) <table-1>
+
+#results("heads", 1, "04_expanded_vs_random")[
+  The same networks under the probe and under our words head, both calibrated as in @trade.
+] <heads-table>
 
 == The embedding
 
@@ -178,7 +188,7 @@ size of the change under mixed labels, less its size under structured expansion,
   hollow. At the right is the factorisation of every seed, with means and intervals.
 ] <tsne>
 
-== Seen against unseen
+== Seen against unseen <trade>
 
 Any head can buy holdout accuracy with seen accuracy, by adding a bias to the held-out scores
 (@curves). @calibrated therefore compares the heads under one rule, which uses no held-out image:
@@ -205,11 +215,15 @@ under the whole curve. Under that rule the one-hot classifier scores
 We state each claim as a quantity and a threshold. Where the original is qualitative, the threshold
 is ours. A claim is _reproduced_ if the 95% interval lies wholly on its side of the threshold, _not
 reproduced_ if it lies wholly on the other, and otherwise _undecided_. With fewer than ten seeds we
-give no verdict. #facts.tally #elsewhere
+give no verdict. Rows 3b and 8 get none either: the first is a check of our own, and the others
+rest on our own measure of factorisation. The claims differ in weight, so we do not add the verdicts
+up.
+
+#findings("verdicts")
 
 #for scale in scales.sorted(key: each => each != facts.scale) {
-  figure(claims-table(scale), caption: [The claims at #scale scale, in percent or points; for
-    factorisation, $100 R^2$. Claims whose methods have no runs at this scale are left out.
+  figure(claims-table(scale), caption: [The claims on our literal reading at #scale scale, in percent
+    or points; for factorisation, $100 R^2$.
     #from("06_claims")])
 }
 
@@ -249,7 +263,7 @@ which has one softmax for each factor.
 
 Only after fixing the recipe did we train on the other pairs that can be held out (@pairs-map).
 #findings("pairs") The pairs share their seed, so the intervals leave out its luck. @pairs-table sets apart those that share no class
-with A or B.
+with a development pair.
 In the shipped runs, the standard probe seldom names a held-out rectangle, and neither A nor B holds
 one out. The first recipe fails where both classes have one colour, which is then seen on a single
 shape; yellow, the brightest, is the exception.
@@ -270,29 +284,29 @@ original does. VisProd, which does, is a strong baseline on A and B, but it too 
 hard pair.
 
 #results("ingredients", 1, "07_reliable")[
-  The recipe with one change. Changes are in points, paired by seed.
+  The recipe with one change. Changes are in points from the baseline.
 ] <ingredients>
 
 = Why it works: further controls
 
 Each control changes one thing in one of the original's methods (@controls-chart, @controls-table).
+The original's methods have more seeds than the controls, and the text compares means over all of them.
 
 *Structure, or any mass on the held-out class?* Two controls give the true class the share that
 mixed labels give it, and spread the rest uniformly, or by the similarity of shuffled names. A third
 counts words instead of letters. #findings("controls_labels")
 
-In the shipped runs it is structure: mass on the wrong relatives reveals next to nothing, and no bias rescues it. Counting letters gains nothing over counting words. Whether the gap between classes lies in
-the names stays open, as five seeds do not even establish the gap; it does not shrink with equal
-words.
+In the shipped runs it is structure: mass on the wrong relatives reveals next to nothing, and no bias rescues it. Counting words is better than counting letters on B, and no worse on A. The gap between
+the classes does not shrink with equal words, so letter counts do not seem to cause it.
 
 *False labels, or longer training?* Expanded networks take about five times the steps of standard
 ones. Two controls keep their rows and epochs: one gives every copy its true label, and one gives
 every row the soft target that the copies average to. #findings("controls_copies")
 
-In the shipped runs, the false labels do harm. The same long training without them names more
-held-out images, for a few points of seen accuracy, and has the larger curve area. Their expected
-soft target also does better than the copies, on seen classes too, so most of the harm seems to come
-from the noise of one fixed draw.
+In the shipped runs, the false labels harm the probe. The same long training without them names more
+held-out images, for a few points of seen accuracy. Their expected soft target may do better than the
+copies too, but that is not established: the five seeds of the controls happen to be poor ones for
+false copies, so the paired changes overstate every gain here.
 
 *Unstated choices.* #findings("controls_unstated")
 
@@ -304,8 +318,7 @@ which the original's could be weaker than ours.
   The controls. In each panel, the grey row is the original's method.
 ] <controls-chart>
 #results("controls", 1, "08_controls")[
-  The controls, as each head predicts. A change is from the last row above that has none, on the
-  same seeds.
+  The controls, as each head predicts. Changes are in points from the group's baseline.
 ] <controls-table>
 
 = The original's limits and next steps
@@ -316,8 +329,8 @@ compact, untuned experiment; with so few seeds they are leads, not verdicts. #fi
 Those classes have three words (colour, fill and shape) and half the usual images (@classes).
 
 In the shipped runs the effect survives, but falls steeply as more is held out, and our recipe is
-far from the near-perfect scores that it has on twelve classes. Seen accuracy is lower too, so these
-images are harder. With three quarters held out, any two words of a seen class fix the third, and
+far from the near-perfect scores that it has on twelve classes. Its seen accuracy is lower too, mostly
+because of its word head: the layer that was trained with the same network keeps far more of it. With three quarters held out, any two words of a seen class fix the third, and
 every method fails.
 
 #chart("fig13_classes", width: 85%)[A growing share of 48 classes held out.] <classes>
@@ -336,7 +349,7 @@ Ending on one-hot labels silences the held-out outputs, though the curve area st
 about as well as words.
 
 #results("limits", 0, "09_limits", labels: 1)[
-  Changes on holdout B. A change is from the last row above that has none, on the same seeds.
+  Holdout B, with every head calibrated. Changes are in points from the group's baseline.
 ] <next-steps>
 
 = Real photographs
@@ -351,24 +364,75 @@ on the second group too, so seen accuracy is not untouched by our choices. Our r
 @cards-chart and @cards-table show the results. #findings("cards")
 
 In the shipped runs, the effect survives on photographs. With 9 classes, mixed labels name most
-held-out cards, and false copies are no better than the standard probe. With 81, the original's
-methods lose much of their seen accuracy, probably since the true class keeps little of its target. Fading
-does harm here, and validation usually notices. Our calibration still costs seen accuracy on 81 classes,
-where the curve area shows room for a better bias.
+held-out cards, and false copies do worse than the standard probe. With 81, false copies do better
+than it, as the original claims. But there all of the original's probes lose much of their seen accuracy,
+probably since the true class keeps little of its target. Fading does harm here, and validation nearly
+always notices. We aimed at 95% held out with 98% seen, and miss the second on 81 classes, where the curve area shows room for a better bias.
 
 #chart("fig14_cards", width: 100%)[Accuracy on the cards, with every head calibrated alike.] <cards-chart>
 #results("cards", 1, "10_cards")[
-  The cards. A seed's score on 9 classes is the mean of its nine runs.
+  The cards, with every head calibrated. A seed's score on 9 classes is the mean of its nine runs.
 ] <cards-table>
+
+= Other readings of the original <readings>
+
+A _reading_ is one choice of six settings that the original leaves open: what follows the last
+convolution, the background, the palette, the number of images, the loss that the scheduler follows,
+and whether batch norm stays frozen while the probe trains. We fixed a design before running any.
+Twelve rows vary the first five settings evenly, and each is scored with both kinds of probe. Every
+seed draws its own images.
+
+== Which reading is closest?
+
+We trained only mixed labels and the standard probe, and ranked the readings by their mean distance
+from the eight published accuracies of those two methods (@screen-table, @screen-chart). That
+ranking looks at held-out images, so it is an oracle's, and its winner is chosen by fit.
+#findings("screen")
+
+SCREEN_PROSE
+
+#chart("fig15_readings", width: 100%)[
+  The published accuracies, beside our literal reading and the closest row of the screen. The paper
+  gives no seen accuracy; ours is in @table-1 and @screen-table.
+] <screen-chart>
+#results("screen", 0, "11_readings", labels: 7)[
+  Every screened reading, closest first. The last two columns give mean accuracy in percent on
+  blue-triangle, green-circle, red-circle and yellow-triangle, with seen accuracy in parentheses.
+] <screen-table>
+
+== When does expansion help?
+
+#findings("expansion") @effect-chart and @effect-table show each of them.
+
+EFFECT_PROSE
+
+#chart("fig16_expansion", width: 100%)[
+  What false copies add, against how good the standard network already is. Numbers name the rows of
+  @screen-table.
+] <effect-chart>
+#results("expansion", 2, "11_readings", labels: 3)[
+  Holdout and seen accuracy in percent, and the paired change in points.
+] <effect-table>
+
+== What happens during expanded training?
+
+False copies give the loss two floors. A network that knows only an image's class can do no better
+than the first. To go lower it must memorise which images got which false labels, and once it has
+memorised them all it reaches the second. We stop training at several points and probe the network
+(@memorising). For comparison, one-hot training takes the same steps on the same rows. A last control
+draws new false copies for every epoch, so that there is nothing to memorise. #findings("redrawn")
+
+CURVE_PROSE
+
+#chart("fig17_memorising", width: 100%)[Expanded training on the literal reading and holdout B.] <memorising>
+#results("redrawn", 1, "11_readings")[The end of that training, with both heads calibrated.]
 
 = Limits
 
-A verdict here concerns our implementation at the stated scale, and need not carry over from small
-scale to the original's. The original leaves the background,
-the amount of data and parts of the model open, and other choices may give other results. So a
-claim that we do not reproduce may still hold for the author's code.
+A verdict here concerns our literal reading at the stated scale. Other readings and the other scale
+give other results, so a claim that we do not reproduce may still hold for the author's code.
 
-All seeds share one data set, so the intervals leave out the luck of the data. They are not widened
+Outside @readings, all seeds share one data set, so the intervals leave out the luck of the data. They are not widened
 for the number of tests, and they are approximate where accuracies pile up at zero or one hundred.
 
 Our further studies are at small scale, and the original's own methods behave differently at the two

@@ -31,9 +31,10 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import ci_lib as ci
-from ci_lib import hardware, heads, stats
-from ci_lib.folding import fastest
+from ci_lib import heads, stats
 from ci_lib.model import Network, cnn
+from ci_lib.speed import hardware
+from ci_lib.speed.folding import fastest
 from ci_lib.training import adam, train
 
 # Multiplications and additions for one 64-pixel image: forwards, and twice that backwards, except

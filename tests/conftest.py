@@ -9,6 +9,7 @@ from hypothesis import settings
 import ci_lib as ci
 
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # most tests need exactly repeatable numbers
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and waiting threads spin
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
@@ -28,6 +29,12 @@ def smoke_folder(tmp_path_factory):
 def folder(smoke_folder, tmp_path):
     """A copy that a test may change."""
     return shutil.copytree(smoke_folder, tmp_path / "records")
+
+
+@pytest.fixture
+def no_training(monkeypatch):
+    """A shipped run whose key has drifted is then an error, and not hours of training."""
+    monkeypatch.setenv("CI_LIB_NO_TRAINING", "1")
 
 
 @pytest.fixture

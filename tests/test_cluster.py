@@ -13,6 +13,8 @@ from support import CLI, numbers, wait_for
 
 import ci_lib as ci
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def client():

@@ -12,13 +12,16 @@ from torch import nn
 
 import ci_lib as ci
 from ci_lib import training
-from ci_lib.hardware import Hardware
 from ci_lib.model import Network, cnn
-from ci_lib.photos.models import shifted_cnn
-from ci_lib.replay import replayable
+from ci_lib.speed.hardware import Hardware
+from ci_lib.speed.replay import replayable
 from ci_lib.training import adam, one_cycle, train
 
 cuda = pytest.mark.skipif("not torch.cuda.is_available()")
+
+
+class Custom(nn.Sequential):
+    pass
 
 
 def test_only_what_does_the_same_at_every_step_is_replayed():
@@ -37,7 +40,7 @@ def test_only_what_does_the_same_at_every_step_is_replayed():
     hooked.backbone[0].register_forward_hook(lambda *_: None)
     assert allowed(plain) and allowed(plain, one_cycle)
     assert not allowed(plain, sgd) and not allowed(plain, cycled_momentum)
-    assert not allowed(Network(partial(shifted_cnn, embedding=8), 16, 12))
+    assert not allowed(Network(lambda size: Custom(cnn(size)), 16, 12))
     assert not allowed(hooked) and not allowed(nn.BatchNorm1d(4, momentum=None))
 
 

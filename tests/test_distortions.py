@@ -6,7 +6,7 @@ from scipy.stats import binomtest, chisquare
 import ci_lib as ci
 from ci_lib.distortions import expanded, mixed, random_copies, thickened
 from ci_lib.shapes import PAPER_CLASSES
-from ci_lib.training import soft_cross_entropy
+from ci_lib.training import cross_entropy
 
 CLASSES = ci.hold_out(PAPER_CLASSES, ci.HOLDOUTS["B"])
 SEEN = [k for k, seen in enumerate(CLASSES.seen) if seen]
@@ -41,8 +41,8 @@ def test_soft_loss_is_equation_3_and_on_one_hot_targets_is_cross_entropy():
     scores, labels = torch.linspace(-3, 3, 60).sin().view(5, 12), torch.tensor([0, 3, 3, 7, 11])
     log_p = (scores.exp() / scores.exp().sum(dim=1, keepdim=True)).log()
     soft = ci.mixed_labels(PAPER_CLASSES)[labels]
-    torch.testing.assert_close(soft_cross_entropy(scores, soft), -(soft * log_p).sum() / 5)
-    hard = soft_cross_entropy(scores, torch.eye(12)[labels])
+    torch.testing.assert_close(cross_entropy(None, scores, soft), -(soft * log_p).sum() / 5)
+    hard = cross_entropy(None, scores, torch.eye(12)[labels])
     torch.testing.assert_close(hard, -log_p[range(5), labels].mean())
 
 
@@ -68,8 +68,11 @@ def test_the_control_has_as_many_copies_spread_evenly_over_other_seen_classes():
 def test_bad_rates_and_similarities_are_named():
     with pytest.raises(ci.Problem, match="beta"):
         expanded(LABELS, CLASSES, None, beta=2)
-    with pytest.raises(ci.Problem, match="from 0 to 1"):
-        ci.mixed_labels(PAPER_CLASSES, lambda a, b: -1)
+    with pytest.raises(
+        ci.Problem, match="0 to 1, but that of 'red-circle' and 'blue-circle' is -1"
+    ):
+        ci.mixed_labels(PAPER_CLASSES, lambda a, b: -1 * (b == "blue-circle"))
+    assert ci.similarity_matrix(PAPER_CLASSES, lambda a, b: 1.0000002).max() == 1
 
 
 MANY = ci.grid([f"colour{i}" for i in range(20)], [f"shape{i}" for i in range(25)])

@@ -11,12 +11,14 @@ import torch
 from support import NAMES, ROOT, cli, write_folder
 
 import ci_lib as ci
+from ci_lib.__main__ import main
 from ci_lib.data import Split
 from ci_lib.heads import Frozen, word_ridge
 from ci_lib.photos import fitting, learning
-from ci_lib.photos.last_layer import as_layer, evened
-from ci_lib.photos.models import Shift, as_csv
+from ci_lib.photos.learning import as_layer
+from ci_lib.photos.models import as_csv
 from ci_lib.photos.pretrained import Pretrained, checked, import_torchvision
+from ci_lib.photos.variation import shift
 
 quick_fit = partial(ci.fit, size=16, epochs=1)
 
@@ -32,6 +34,7 @@ def root(tmp_path):
     return write_folder(tmp_path / "images")
 
 
+@pytest.mark.slow
 def test_it_learns_a_held_out_class_and_predict_agrees_with_the_report(tmp_path):
     names = ci.grid(["blue", "green", "red"], ["circle", "cross", "triangle"])
     root = write_folder(tmp_path / "images", names, count=120, spell=str.title)
@@ -48,6 +51,7 @@ def test_it_learns_a_held_out_class_and_predict_agrees_with_the_report(tmp_path)
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(printed)), table, atol=2e-4)
 
 
+@pytest.mark.slow
 def test_the_command_never_overwrites_unasked(root, tmp_path):
     command = "fit", root, "--size", 16, "--epochs", 1, "--out", tmp_path / "out"
     first = cli(*command, "--rename", "cross=plus", "--holdout", "red plus")
@@ -65,7 +69,7 @@ def test_the_command_never_overwrites_unasked(root, tmp_path):
     assert "Unseen accuracy was not measured" in str(again)
 
 
-@pytest.mark.parametrize("method", [*ci.METHODS, "reliable"])
+@pytest.mark.parametrize("method", [*ci.METHODS, "auto"])
 def test_held_out_pictures_do_not_touch_the_model(method, root, tmp_path):
     with_pictures = quick_fit(root, "red-circle", out=tmp_path / "a", method=method)
     shutil.rmtree(root / "red-circle")
@@ -86,13 +90,13 @@ def test_one_image_a_class_trains_and_says_that_nothing_is_measured(tmp_path):
     [([0.97], "reliable"), ([0.6, 0.63], "reliable"), ([0.6, 0.7], learning.GENTLE.name)],
 )
 def test_gentle_training_is_kept_only_for_a_clear_gain(validation, kept, monkeypatch):
-    def learn(self, method, heads):
-        return learning.Learnt(method.name, None, validation.pop(0), None)
+    def learn(self, method):
+        return learning.Learnt(method.name, "", None, validation.pop(0), None)
 
     monkeypatch.setattr(learning.Learner, "learn", learn)
     description = learning.Description([], [], 16, None, 64)
     photos = SimpleNamespace(data=SimpleNamespace(validation=Split(None, torch.zeros(100))))
-    assert learning.Learner(photos, description, 1, 0, None).method("reliable").name == kept
+    assert learning.Learner(photos, description, 1, 0, None).method("auto").method == kept
 
 
 def test_a_held_out_name_within_a_trained_one_is_pointed_out(root, tmp_path):
@@ -106,9 +110,41 @@ def test_predict_names_every_file_that_it_cannot_use(root, monkeypatch, capsys):
     monkeypatch.setattr("ci_lib.photos.models.CHUNK", 4)
     for name in ("blue-circle/0.png", "red-cross/5.png", "notes.txt"):
         (root / name).write_text("no picture")
-    with pytest.raises(ci.Problem, match="2 image.*blue-circle.*red-cross"):
-        ci.load_model(ROOT / "tests" / "model-format-1.safetensors").predict(root)
-    assert "notes.txt" in capsys.readouterr().err
+    model = ROOT / "tests" / "model-format-1.safetensors"
+    with pytest.raises(ci.Problem, match="2 image.*blue-circle.*red-cross") as error:
+        ci.load_model(model).predict(root)
+    good = error.value.predictions
+    pd.testing.assert_frame_equal(good, ci.load_model(model).predict(list(good.file)), atol=2e-4)
+    assert main(["predict", str(model), str(root), "absent.png"]) == 1
+    out, err = capsys.readouterr()
+    assert len(out.splitlines()) == 1 + 34 and "notes.txt" in err and "absent.png" in err
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-4096] + bytes(4096),
+        lambda data: data.replace(b"red-cross", b"red-crass"),
+    ],
+)
+def test_a_damaged_model_is_refused(damage, root, tmp_path):
+    path = quick_fit(root, out=tmp_path / "out").out / "model.safetensors"
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ci.Problem, match="damaged.*checksum"):
+        ci.load_model(path)
+
+
+@pytest.mark.parametrize("method, head", [("reliable", "tuned-words"), ("expanded", "probe")])
+def test_a_recorded_run_can_be_the_very_one_that_fit_trains(method, head, tmp_path):
+    root = write_folder(tmp_path / "images", count=30)
+    fitted = quick_fit(root, "red-circle", out=tmp_path / "out", method=method, epochs=2)
+    assert (fitted.report["method"], fitted.report["head"]) == (method, head)
+    photos, hardware = ci.read_photos(root, "red-circle", 16), learning.Hardware().resolve()
+    run = learning.Learner(photos, fitted.model.description, 2, 0, hardware).run(
+        learning.NAMED_METHODS[method]
+    )
+    recorded = ci.execute(run, threads=1).network.backbone
+    assert all(map(torch.equal, recorded.parameters(), fitted.model.network.backbone.parameters()))
 
 
 def test_users_text_stays_text(tmp_path):
@@ -137,7 +173,7 @@ def test_a_model_of_format_1_opens_and_predicts_as_it_did():
     [
         (b"cut", "damaged"),
         (safetensors.torch.save({"a": torch.ones(1)}), "not a model"),
-        (safetensors.torch.save({}, {"ci_lib": '{"format": 2}'}), "Upgrade"),
+        (safetensors.torch.save({}, {"ci_lib": '{"format": 3}'}), "Upgrade"),
     ],
     ids=range(3),
 )
@@ -176,21 +212,51 @@ def test_the_word_head_as_a_layer_gives_the_same_probabilities():
     torch.testing.assert_close(as_layer(scorer, mean, spread)(x).softmax(dim=1), expected)
 
 
-def test_small_classes_are_repeated():
-    labels = torch.tensor([0] * 90 + [2] * 10 + [3] * 80)
-    assert labels[evened(labels)].bincount().tolist() == [90, 0, 30, 80]
+def test_small_classes_are_repeated(run):
+    data = SimpleNamespace(names=NAMES[:4], counts=lambda _: {"train": [90, 0, 10, 80]})
+    rows, labels = ci.Run(data, NAMES[1:2], run.method, 1, 0, balanced=True).examples()
+    assert labels.bincount().tolist() == [90, 0, 30, 80] and rows[90:94].tolist() == [
+        90,
+        90,
+        90,
+        91,
+    ]
 
 
-def test_shift_moves_whole_images_in_training_only():
+def test_shift_moves_whole_images():
     images = torch.zeros(200, 3, 16, 16)
     images[:, :, 8, 8] = torch.arange(1, 601.0).view(200, 3)
     torch.manual_seed(0)
-    moved = Shift()(images)
+    moved, _ = shift(images, None)
     assert torch.equal(moved.sum(dim=(2, 3)), images[:, :, 8, 8])
     assert moved.sum(dim=(0, 1))[6:11, 6:11].count_nonzero() == 25
-    assert Shift().eval()(images) is images
 
 
+@pytest.mark.slow
+def test_each_kind_of_backbone_gets_its_own_input_and_hides_nothing(tmp_path):
+    import_torchvision()
+    import transformers as tf
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+    tf.ViTMAEModel(tf.ViTMAEConfig(image_size=64, **sizes)).save_pretrained(tmp_path / "mae")
+    tf.ViTImageProcessor(image_mean=[0.1, 0.2, 0.3]).save_pretrained(tmp_path / "mae")
+    mae, pixels = Pretrained(str(tmp_path / "mae")).eval(), torch.rand(1, 3, 64, 64)
+    assert torch.equal(mae(pixels), mae(pixels))
+    assert mae.model(pixels).last_hidden_state.shape[1] == 1 + 16
+    assert mae.mean.flatten().tolist() == pytest.approx([0.1, 0.2, 0.3], abs=1e-5)
+
+    tf.MobileViTModel(tf.MobileViTConfig()).save_pretrained(tmp_path / "mobile")
+    tf.MobileViTImageProcessor().save_pretrained(tmp_path / "mobile")
+    for format, expected in [(2, pixels.flip(1)), (1, pixels)]:  # an old model predicts as it did
+        description = learning.Description([], [], 64, str(tmp_path / "mobile"), 64, format=format)
+        backbone, given = description.backbone(64).eval(), []
+        first = backbone.model.conv_stem
+        first.register_forward_pre_hook(lambda _, inputs, given=given: given.extend(inputs))
+        backbone(pixels)
+        torch.testing.assert_close(given[0], expected)
+
+
+@pytest.mark.slow
 def test_a_pretrained_backbone_stays_frozen_and_embeds_each_image_once(root, tmp_path, monkeypatch):
     import_torchvision()
     import transformers
@@ -212,6 +278,7 @@ def test_a_pretrained_backbone_stays_frozen_and_embeds_each_image_once(root, tmp
     assert "may show these combinations" in str(fitted)
 
 
+@pytest.mark.slow
 def test_timm_names_reach_timm(monkeypatch):
     import_torchvision()
     import timm

@@ -59,7 +59,7 @@ def test_spelling_file_names_and_litter_change_nothing(root, tmp_path):
         ):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(b"litter")
-    clean, found = read(root, "red-circle"), read(messy, "CIRCLE red")
+    clean, found = read(root, "red-circle"), read(messy, "RED circle")
     assert (found.digest, found.notes) == (clean.digest, [])
     assert sorted(found.written) == sorted(spellings) and found.holdout == ("red-circle",)
 
@@ -153,7 +153,8 @@ def rename_all(root):
             {"holdout": "red-circle"},
             "both sides of a split: blue-cross/0.png = red-circle/copy.png",
         ),
-        (lambda root: (root / "New folder").mkdir(), {}, "new-folder removes 'folder', 'new'"),
+        (lambda root: (root / "red cirlce").mkdir(), {}, "cirlce is empty, and no .* 'cirlce'"),
+        (lambda root: (root / "red-cross (2)").mkdir(), {}, "come to one name"),
         (lambda root: (root / "train").mkdir(), {}, "either class folders, or train/"),
         (lambda root: (root / "red-cross/up").symlink_to(root), {}, "links to a folder"),
         (

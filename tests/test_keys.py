@@ -5,8 +5,9 @@ from functools import partial
 import pytest
 
 import ci_lib as ci
-from ci_lib import keys, shapes
+from ci_lib import shapes
 from ci_lib.distortions import expanded, mixed
+from ci_lib.experiments import keys
 from ci_lib.model import cnn
 from ci_lib.training import adam
 
@@ -91,6 +92,36 @@ def test_a_readers_function_is_keyed_by_its_source_and_all_that_it_uses(run, tmp
     edited = {key_of(READER.replace(digit, "9"), digit) for digit in "12345678"}
     assert len(edited) == 8
     assert key_of(READER, "a") == key_of(READER, "b") not in edited
+
+
+def test_comments_and_docstrings_do_not_count(tmp_path):
+    remarked = READER.replace("b):\n", 'b):  # why\n    """What.\n\n    # More."""\n\n    # How.\n')
+    remarked = remarked.replace("Module):\n", 'Module):\n    "A block."\n')
+    found = []
+    for name, source in enumerate([READER, remarked, READER.replace('"x"', '"x # y"')]):
+        (path := tmp_path / f"{name}.py").write_text(source)
+        exec(compile(source, path, "exec"), space := {"__name__": "__main__"})
+        found.append(keys.key(space["mine"]))
+    assert remarked != READER and found[0] == found[1] != found[2]
+
+
+def test_a_record_from_when_comments_counted_is_still_found(run, tmp_path, monkeypatch):
+    def halves(a, b):
+        """With a docstring."""
+        return 0.5
+
+    def head(frozen):
+        return frozen.classifier  # and a comment
+
+    distortion = partial(mixed, similarity=lambda a, b: halves(a, b))
+    mine = with_method(run, distortion=distortion, heads=(ci.Head("mine", head),))
+    with monkeypatch.context() as formerly:
+        formerly.setattr(keys, "essence", lambda described: described)
+        (old,) = ci.sweep([mine], tmp_path)
+    monkeypatch.setenv("CI_LIB_NO_TRAINING", "1")
+    assert old.key != mine.key and ci.sweep([mine], tmp_path) == [old]
+    with pytest.raises(ci.Problem, match="1 of 1 runs are missing"):
+        ci.sweep([with_method(mine, saturation=0.5)], tmp_path)
 
 
 def test_a_misspelt_setting_is_named(run):

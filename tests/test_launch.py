@@ -8,7 +8,7 @@ from support import ROOT
 
 import ci_lib as ci
 from ci_lib.report.badges import public, write_badges
-from ci_lib.report.execution import check_pair
+from ci_lib.report.sources import check_pair
 
 
 @pytest.fixture

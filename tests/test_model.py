@@ -9,9 +9,9 @@ from textbook import textbook_cnn
 from torch import nn
 
 import ci_lib as ci
-from ci_lib import hardware
-from ci_lib.folding import Folded, fastest
 from ci_lib.model import Network, cnn
+from ci_lib.speed import hardware
+from ci_lib.speed.folding import Folded, fastest
 
 
 def layers(model):
@@ -78,19 +78,40 @@ def test_float32_is_picked_without_bfloat16_hardware(monkeypatch):
     assert hardware.Hardware("cpu").resolve().precision == "float32"
 
 
+@pytest.mark.slow
 def test_float32_is_picked_when_the_kernels_are_held_to_avx2():
-    code = "from ci_lib.hardware import Hardware; print(Hardware('cpu').resolve().precision)"
+    code = "from ci_lib.speed.hardware import Hardware; print(Hardware('cpu').resolve().precision)"
     limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     assert subprocess.check_output([sys.executable, "-c", code], env=limited).strip() == b"float32"
 
 
 @pytest.mark.parametrize("native, precision", [(True, "bfloat16"), (False, "float32")])
 def test_a_gpu_is_picked_with_a_precision_that_it_has(monkeypatch, native, precision):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(hardware, "cuda_fault", lambda: None)
     monkeypatch.setattr(
         torch.cuda, "is_bf16_supported", lambda including_emulation: native or including_emulation
     )
     assert hardware.Hardware().resolve() == hardware.Hardware("cuda", precision)
+
+
+def test_neither_a_card_without_kernels_nor_mps_is_picked(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nand more")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert hardware.Hardware().resolve().device == "cpu"
+    assert hardware.Hardware("mps").resolve().device == "mps"
+    with pytest.raises(ci.Problem, match="no kernel image is available$"):
+        hardware.Hardware("cuda").resolve()
+
+
+def test_on_mps_memory_is_contiguous(monkeypatch):
+    network, to = Network(cnn, 16, 12, saturation=0.5), Network.to
+    monkeypatch.setattr(Network, "to", lambda self, *_, **layout: to(self, "cpu", **layout))
+    assert all(weight.is_contiguous() for weight in network.on("mps").parameters())
+    assert network.pixels(batch(16)[0]).is_contiguous()
 
 
 @pytest.mark.parametrize("busy, threads", [(3, 8), (50, 4), (100, 1)])

@@ -13,9 +13,10 @@ from jupyter_client.manager import start_new_kernel
 from support import ROOT, cli, numbers, wait_for, write_folder
 
 import ci_lib as ci
-from ci_lib.report.execution import check_pair
-from ci_lib.report.parameters import SMOKE, default_scale, resolve
+from ci_lib.report.notebook import Notebook
+from ci_lib.report.parameters import SMOKE, resolve
 from ci_lib.report.reproduce import reproduce
+from ci_lib.report.sources import check_pair
 
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 QUICK = ROOT / "notebooks" / "02_mixed_training.ipynb"
@@ -43,6 +44,7 @@ def test_a_pair_out_of_sync_is_refused(tmp_path):
         check_pair(tmp_path / QUICK.name)
 
 
+@pytest.mark.slow
 def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_folder):
     site, work = tmp_path / "site", tmp_path / "my wörk"
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
@@ -55,19 +57,28 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     assert not list(shipped.rglob("weights"))
 
     before = files(site)
+    (work / "notebooks").mkdir(parents=True)
+    for path in shipped.glob("notebooks/*.ipynb"):  # every cell can run twice
+        notebook = nbformat.read(path, 4)
+        cells, notebook.cells = notebook.cells, []
+        for cell in cells:
+            again = cell.cell_type == "code" and not cell.metadata.get("tags")
+            notebook.cells += [cell, nbformat.v4.new_code_cell(cell.source)] if again else [cell]
+        nbformat.write(notebook, work / "notebooks" / path.name)
     shutil.copytree(smoke_folder, work / "results")  # --fresh must not use these
     environment = os.environ | {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"}
     arguments = "reproduce", "--scale", "smoke", "--seeds", 1, "--fresh", "--out", work
     done = cli(*arguments, cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr
-    assert "8 of 8 runs are missing" in done.stderr and "4 of 12 runs" in done.stderr
+    assert "8 of 8 runs are missing" in done.stderr
     fresh = next(work.glob("results/fresh-*"))
     studies = {"reproduction", "reliable", "pairs", "ingredients", "controls", "limits"}
+    studies |= {"readings", "expansion"}
     assert set(ci.load_results(fresh).study) == studies
     weights = [{each["weights"] for each in numbers(f).values()} for f in (smoke_folder, fresh)]
     assert len(set.intersection(*weights)) == 8
     assert b'"commit":null' in next(fresh.glob("*.json")).read_bytes()  # the wheel's code ran
-    for number in (*range(1, 9), *range(10, 15)):
+    for number in (*range(1, 9), *range(10, 18)):
         assert {path.suffix for path in work.glob(f"figures/fig{number}_*")} == {".png", ".pdf"}
     assert "smoke scale" in (work / "paper/generated/facts.csv").read_text()
     assert 'href="03_probe.html' in (work / "paper/html/02_mixed_training.html").read_text()
@@ -81,25 +92,21 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     assert resolve("smoke", out=work).out == work
 
 
-def test_reproduce_gives_the_studies_no_more_seeds_than_are_shipped(tmp_path, monkeypatch, capsys):
-    given = {}
-
+@pytest.mark.parametrize(
+    "options, shipped",
+    [({}, True), ({"fresh": True}, False), ({"fresh": True, "shipped_studies": True}, True)],
+)
+def test_reproduce_retrains_the_studies_only_if_asked(options, shipped, tmp_path, monkeypatch):
     def note(path, parameters, log):
-        given[path.stem[:2]] = parameters.get("seeds"), bool(parameters.get("results"))
-        if path.stem == "10_cards":
-            raise ci.Problem("enough")
-        return nbformat.v4.new_notebook()
+        raise ci.Problem(f"{parameters['seeds']} {parameters['shipped_studies']}")
 
     monkeypatch.setattr("ci_lib.report.reproduce.run_notebook", note)
     monkeypatch.setattr("ci_lib.report.reproduce.sweep", lambda *_: None)
-    monkeypatch.setattr("ci_lib.report.reproduce.render", lambda *_: "")
-    for shipped, limits in [(False, (3, True)), (True, (None, False))]:
-        with pytest.raises(ci.Problem, match="enough"):
-            reproduce("small", 30, fresh=True, out=tmp_path, shipped_studies=shipped)
-        assert (given["06"], given["09"]) == ((30, True), limits)
-        assert ("--shipped-studies" in capsys.readouterr().err) != shipped
+    with pytest.raises(ci.Problem, match=f"^30 {shipped}$"):
+        reproduce("small", 30, out=tmp_path, **options)
 
 
+@pytest.mark.slow
 def test_a_failed_notebook_fails_the_command_and_leaves_earlier_figures_whole(tmp_path, folder):
     (tmp_path / "notebooks").mkdir()
     opening = (
@@ -119,19 +126,34 @@ def test_a_failed_notebook_fails_the_command_and_leaves_earlier_figures_whole(tm
     assert files(tmp_path / "figures") == {tmp_path / "figures/fig1.png": SMOKE.encode()}
 
 
-def plain_papermill(folder, *parameters):
-    command = [sys.executable, "-m", "papermill", QUICK, "out.ipynb", "-p", "out", "here"]
-    return subprocess.run([*command, *parameters], cwd=folder, capture_output=True, text=True)
+def plain_papermill(folder, *parameters, notebook=QUICK):
+    command = [sys.executable, "-m", "papermill", notebook, "out.ipynb", *map(str, parameters)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
-def test_plain_papermill_from_any_folder(tmp_path):
-    assert plain_papermill(tmp_path, "-p", "seeds", "1").returncode == 0
+@pytest.mark.slow
+def test_plain_papermill_from_any_folder_writes_figures_only_where_it_is_told(tmp_path):
+    shipped = files(ROOT / "figures") | files(ROOT / "paper" / "generated")
+    assert plain_papermill(tmp_path, "-p", "seeds", 1).returncode == 0
+    assert files(ROOT / "figures") | files(ROOT / "paper" / "generated") == shipped
+    assert plain_papermill(tmp_path, "-p", "seeds", 1, "-p", "out", "here").returncode == 0
     drawn = (tmp_path / "here/paper/generated/fig4_mixed_holdout_a.csv").read_text()
     assert len(drawn.splitlines()) == 1 + 2
 
 
+@pytest.mark.slow
+def test_the_tutorial_only_reads_a_users_folder_and_keeps_the_model(tmp_path):
+    before = files(write_folder(tmp_path / "mine"))
+    given = "-p scale smoke -p folder mine -p holdout red-cross -p out here".split()  # noqa: SIM905
+    done = plain_papermill(tmp_path, *given, notebook=ROOT / "notebooks/own_images.ipynb")
+    assert done.returncode == 0 and files(tmp_path / "mine") == before
+    assert ci.load_model(tmp_path / "here/models/mine-1").description.unseen == ["red-cross"]
+    assert "Confusion matrix" in (tmp_path / "out.ipynb").read_text()
+
+
+@pytest.mark.slow
 def test_a_misspelt_parameter_stops_the_notebook(tmp_path):
-    done = plain_papermill(tmp_path, "-p", "seed", "3")
+    done = plain_papermill(tmp_path, "-p", "seed", "3", "-p", "out", "here")
     assert done.returncode and "Unknown parameter 'seed'" in done.stderr
     assert not (tmp_path / "here").exists()
 
@@ -147,22 +169,14 @@ def test_bad_parameters_are_named(given):
 def test_smoke_figures_never_reach_the_real_ones(tmp_path):
     shutil.copytree(ROOT / "figures", tmp_path / "figures")
     assert resolve("smoke", out=tmp_path).out == tmp_path / "build" / "smoke"
-    assert resolve("smoke").out == resolve("smoke", out=ROOT).out == ROOT / "build" / "smoke"
+    assert resolve("smoke", out=ROOT).out == ROOT / "build" / "smoke"
 
 
-def test_only_a_capped_study_stops_at_the_shipped_seeds():
-    def seeds(asked, **options):
-        runs = resolve("paper", asked).beyond(["mixed"], "limits", holdouts="B", **options)
-        assert {run.scale for run in runs} == {"small"}
-        return len(runs)
-
-    assert [seeds(None), seeds(2, capped=True), seeds(9, capped=True), seeds(9)] == [3, 2, 3, 9]
-
-
-def test_figures_use_paper_scale_once_every_method_has_ten_seeds():
-    ten = dict.fromkeys(ci.METHODS, 10)
-    assert default_scale({"paper": ten}) == "paper"
-    assert default_scale({"paper": ten | {"random": 3}}) == "small"
+@pytest.mark.parametrize("seeds, expected", [(None, [18, 3]), (2, [2, 2]), (30, [30, 30])])
+def test_seeds_means_the_same_for_the_papers_experiments_and_for_a_study(seeds, expected):
+    nb = Notebook("", resolve("paper", seeds))
+    runs = nb.plan("mixed"), nb.plan_study("limits", ["mixed"])
+    assert [len(each) // 2 for each in runs] == expected
 
 
 IN_A_KERNEL = """
@@ -177,6 +191,7 @@ ci.sweep(ci.plan("smoke", 1, [mine]) + endless, {!r}, workers=2)
 """
 
 
+@pytest.mark.slow
 def test_a_kernel_sweeps_its_own_function_and_an_interrupt_stops_the_workers(tmp_path):
     manager, client = start_new_kernel()
     try:

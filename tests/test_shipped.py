@@ -11,47 +11,57 @@ from scipy.stats import ttest_rel
 from support import ROOT
 
 import ci_lib as ci
-from ci_lib.keys import agrees, describe, key
+from ci_lib.experiments import pipeline
+from ci_lib.experiments.frames import manifest, read_folder, shipped_seeds
+from ci_lib.experiments.keys import matches
+from ci_lib.report.notebook import Notebook
 from ci_lib.report.parameters import resolve
 from ci_lib.report.reproduce import reproduce
-from ci_lib.results import read_folder, reported_seeds
-from ci_lib.store import open_store
-from ci_lib.sweeps import finished
 
 RESULTS = ROOT / "paper" / "results"
+pytestmark = pytest.mark.usefixtures("no_training")
 
 
 def test_every_reported_run_is_shipped_under_todays_settings():
-    store, runs = open_store(RESULTS), resolve().runs(all_scales=True) + resolve().beyond()
-    runs += resolve().beyond(["reliable"], scale="paper")
-    for run in runs:
-        assert finished(run, store), run
-        record = store.record(run.key)
+    runs = Notebook("", resolve()).plan(all_scales=True)
+    runs += ci.plan("small", 10, ["reliable", "unfaded"]) + ci.plan("paper", 10, "reliable")
+    for run, record in zip(runs, ci.sweep(runs), strict=True):
         # Defaults are not in a key, so this is what notices when one is changed.
-        assert agrees(record.settings, describe(run))
-        assert all(agrees(record.heads[key(h)].settings, describe(h)) for h in run.method.heads)
+        assert matches(record.settings, run)
+        assert all(
+            map(matches, (head.settings for head in record.heads.values()), run.method.heads)
+        )
     named = ci.load_results().query("study in ['reproduction', 'reliable']")
     assert set(named.key) == {run.key for run in runs}
 
 
 def test_every_study_is_complete():
     """Seeds 0 to n - 1 of every method on each of its holdouts, and all 66 pairs."""
-    results, manifest = ci.load_results(), reported_seeds()
-    for (study, scale, method, _), rows in results.groupby(["study", "scale", "method", "holdout"]):
-        seeds = manifest[study][scale]
-        assert set(rows.seed) == set(range(seeds.get(method) or seeds["*"])), (study, method)
-    assert set(results.study) == set(manifest)
-    assert (
-        results.query("study == 'pairs'").groupby("method").holdout.nunique().tolist() == [66] * 3
-    )
+    results = ci.load_results()
+    for labels, rows in results.groupby(["study", "scale", "method", "holdout", "reading"]):
+        assert set(rows.seed) == set(range(shipped_seeds(*labels[:3]))), labels
+    assert set(results.study) == set(manifest())
+    pairs = results.query("study == 'pairs'")
+    assert pairs.groupby("method").holdout.nunique().tolist() == [66] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["standard", "mixed", "expanded", "reliable"])
+def test_a_shipped_network_opens_untrained_and_scores_as_recorded(method, monkeypatch):
+    monkeypatch.setattr(pipeline, "train_backbone", None)
+    (run,) = ci.plan("small", 1, method, "A", heads=["own", "words"])
+    opened, recorded = ci.tidy([ci.load_network(run).record]), ci.tidy(ci.sweep([run]))
+    for column in ("accuracy", "seen_accuracy"):  # other hardware rounds a few images differently
+        assert opened[column].tolist() == pytest.approx(recorded[column].tolist(), abs=0.03)
 
 
 def test_records_come_from_committed_code_and_stay_small():
     for folder in (RESULTS, RESULTS / "float32"):
         for record in read_folder(folder):
             assert re.fullmatch("[0-9a-f]{12}", record.provenance.commit)
-    kept = [*RESULTS.rglob("*.json"), *RESULTS.glob("embeddings/*")]
-    assert sum(path.stat().st_size for path in kept) < 25e6
+    kept = [*RESULTS.rglob("*.json"), *RESULTS.glob("*/*.safetensors")]
+    assert sum(path.stat().st_size for path in kept if path.parent.name != "weights") < 25e6
+    assert sum(path.stat().st_size for path in RESULTS.glob("networks/*")) < 5e6
 
 
 def test_one_hot_masters_seen_classes_only_and_mixed_labels_do_more():
@@ -64,7 +74,8 @@ def test_one_hot_masters_seen_classes_only_and_mixed_labels_do_more():
 
 @pytest.mark.parametrize("holdout", "AB")
 def test_a_claim_worked_out_another_way(holdout):
-    probes = ci.load_results().query("head == 'probe' and scale == 'small' and holdout == @holdout")
+    probes = ci.load_results().query("study == 'reproduction' and head == 'probe'")
+    probes = probes.query("scale == 'small' and holdout == @holdout")
     table = 100 * probes.pivot_table("accuracy", "seed", "method")
     low, high = ttest_rel(table.expanded, table.random).confidence_interval()
     claims = pd.read_csv(ROOT / "paper/generated/claims.csv", dtype=str)
@@ -73,7 +84,8 @@ def test_a_claim_worked_out_another_way(holdout):
     assert claim.Published == {"A": "29.8", "B": "18.0"}[holdout]
 
 
-def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path, capfd):
+@pytest.mark.slow
+def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path):
     """If this fails, run `make paper` and commit what changed."""
 
     def texts(folder):
@@ -91,9 +103,8 @@ def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path,
         notebook = nbformat.read(guide, 4)
         notebook.cells = [c for c in notebook.cells if c.metadata.get("tags") == ["parameters"]]
         nbformat.write(notebook, tmp_path / "notebooks" / guide.name)
-    assert "<!-- headline -->" in (tmp_path / "README.md").read_text(encoding="utf-8")
+    assert "<!-- generated/headline.csv -->" in (tmp_path / "README.md").read_text(encoding="utf-8")
     assert texts(reproduce(out=tmp_path)) == texts(ROOT)
-    assert "runs are missing" not in capfd.readouterr().err
 
 
 def test_the_pdf_is_not_stale():

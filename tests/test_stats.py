@@ -9,16 +9,20 @@ from ci_lib import stats
 
 
 def test_mean_interval_by_hand():
-    half = 4.302653 / 3**0.5  # t with 2 degrees of freedom, and an SD of 1
-    found = stats.mean([1, 2, 3])
-    assert (found.value, found.low, found.high) == pytest.approx((2, 2 - half, 2 + half))
+    half = 2.776445 * (2.5 / 5) ** 0.5  # t with 4 degrees of freedom, and a variance of 2.5
+    found = stats.mean([1, 2, 3, 4, 5])
+    assert (found.value, found.low, found.high) == pytest.approx((3, 3 - half, 3 + half))
     assert stats.mean([0.5]).text() == "50.0" and stats.spread([0.5]).text() == "n/a"
-    assert stats.mean([0, 0, 0.3]).text(share=True) == "10.0 [0.0, 53.0]"
+    assert stats.mean([0, 0, 0, 0, 0.5]).text(share=True) == "10.0 [0.0, 37.8]"
+
+
+def test_under_five_seeds_are_shown_in_place_of_an_interval():
+    assert stats.mean([0, 0, 0.1, 0.3]).text() == "10.0 (seeds: 0, 0, 10, 30)"
 
 
 def test_differences_are_paired_on_the_seeds_in_common():
-    found = stats.mean(pd.Series([2.0, 11.0, 50.0]) - pd.Series([1.0, 10.0]))
-    assert (found.value, found.low, found.high, found.seeds) == (1, 1, 1, 2)
+    found = stats.mean(pd.Series([2.0, 11, 3, 4, 5, 50]) - pd.Series([1.0, 10, 2, 3, 4]))
+    assert (found.value, found.low, found.high, found.seeds) == (1, 1, 1, 5)
 
 
 @pytest.mark.parametrize("kind, deviation", [("normal", 1), ("uniform", 12**-0.5)])

@@ -11,9 +11,10 @@ import pytest
 from support import CLI, cli, numbers, wait_for
 
 import ci_lib as ci
-from ci_lib import hardware, workers
 from ci_lib.__main__ import main
-from ci_lib.hardware import Hardware
+from ci_lib.experiments import workers
+from ci_lib.speed import hardware
+from ci_lib.speed.hardware import Hardware
 from ci_lib.training import adam
 
 SWEEP = ["sweep", "--scale", "smoke", "--workers", "2", "--results"]
@@ -34,11 +35,12 @@ def wait_until_gone(processes):
     wait_for(lambda: not any(map(running, processes)), 30)
 
 
+@pytest.mark.slow
 def test_two_workers_in_another_order_equal_one(smoke_folder, tmp_path, capsys):
     ci.sweep(ci.plan("smoke")[::-1], tmp_path, workers=2)
     assert numbers(tmp_path) == numbers(smoke_folder)
     said = capsys.readouterr().err
-    assert "16 of 16 runs are missing: about" in said and "epoch 40/40" in said and "left" in said
+    assert "16 of 16 runs are missing: about" in said and "run 16/16" in said and "left" in said
 
 
 def test_only_missing_runs_are_trained(folder, run, smoke_folder, capsys):
@@ -50,6 +52,7 @@ def test_only_missing_runs_are_trained(folder, run, smoke_folder, capsys):
     assert numbers(folder) == numbers(smoke_folder)
 
 
+@pytest.mark.slow
 def test_after_kill_9_the_same_command_ends_with_the_same_records(smoke_folder, tmp_path):
     sweep = start(tmp_path)
     wait_for(lambda: numbers(tmp_path))
@@ -63,6 +66,7 @@ def test_after_kill_9_the_same_command_ends_with_the_same_records(smoke_folder, 
 
 
 @pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["terminal", "parent only"])
+@pytest.mark.slow
 def test_an_interrupt_stops_the_workers_and_keeps_finished_runs(tmp_path, send):
     sweep = start(tmp_path, "--seeds", "100")
     wait_for(lambda: numbers(tmp_path))
@@ -75,6 +79,7 @@ def test_an_interrupt_stops_the_workers_and_keeps_finished_runs(tmp_path, send):
     assert before.items() <= numbers(tmp_path).items() and len(numbers(tmp_path)) < 400
 
 
+@pytest.mark.slow
 def test_two_sweeps_share_a_folder_and_the_work(smoke_folder, tmp_path):
     sweeps, written = [start(tmp_path), start(tmp_path)], set()
 
@@ -88,6 +93,7 @@ def test_two_sweeps_share_a_folder_and_the_work(smoke_folder, tmp_path):
     assert len(written) == len({path for path, _ in written})  # none was trained twice
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_one_message_and_no_half_record(tmp_path):
     small_files = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2000, 2000))
     done = cli(*SWEEP, tmp_path, preexec_fn=small_files)
@@ -108,6 +114,7 @@ def test_a_read_only_folder_is_refused_before_training(run, tmp_path, capsys):
     assert "missing" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_one_failing_run_does_not_discard_the_others(tmp_path):
     wild = ci.Method("wild", optimiser=partial(adam, lr=1e30))
     with pytest.raises(ci.Problem, match=r"(?s)1 of 3 runs failed.*wild run.*seed 0.*diverged"):
@@ -115,6 +122,7 @@ def test_one_failing_run_does_not_discard_the_others(tmp_path):
     assert set(ci.load_results(tmp_path).method) == {"standard", "mixed"}
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_is_named_as_the_cause(run, tmp_path):
     doomed = [replace(run, seed=seed, backbone=lambda size: os._exit(1)) for seed in (0, 1)]
     with pytest.raises(ci.Problem, match="worker died"):
@@ -140,6 +148,7 @@ def test_a_containers_memory_limits_the_workers(limit, expected, tmp_path, monke
         ("sweep --scale paper --holdout C", "Unknown holdout 'C'"),
         ("sweep --scale paper --holdout pink-circle", "Unknown class 'pink-circle'"),
         ("sweep --scale paper --holdout red-circle,red-rectangle,red-triangle", "removes 'red'"),
+        ("sweep --scale paper --reading loose", "Unknown reading 'loose'"),
         ("sweep --scale paper --seeds 0", "seeds must be"),
         ("sweep --scale paper --epochs 0", "epochs must be"),
         ("sweep --scale paper --workers 0", "workers must be"),

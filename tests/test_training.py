@@ -10,11 +10,11 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import ci_lib as ci
-from ci_lib import runs
-from ci_lib.hardware import Hardware
+from ci_lib.experiments import pipeline
 from ci_lib.heads import Frozen, probe, word_ridge
 from ci_lib.names import word_table
 from ci_lib.shapes import Shapes
+from ci_lib.speed.hardware import Hardware
 from ci_lib.training import adam, one_cycle, refresh_batch_norm, train
 
 execute = partial(ci.execute, hardware=Hardware("cpu", "float32"), threads=1)
@@ -56,6 +56,50 @@ def test_losses_under_earlier_targets_choose_neither_the_checkpoint_nor_the_rate
     history = train(nn.Linear(4, 3), X, targets, adam, 12, np.random.default_rng(0), batch=70)
     assert history.loss[1] < min(history.loss[2:]) == history.loss[history.best_epoch]
     assert history.lr == [1e-3] * 12
+
+
+def test_a_plateau_schedule_can_follow_validation():
+    def validate():
+        return torch.zeros(3, 3), torch.arange(3)  # it never improves, though training does
+
+    history = train(
+        nn.Linear(4, 3), X, TARGETS, adam, 9, np.random.default_rng(0), 70, None, validate
+    )
+    assert history.lr == [1e-3] * 7 + [5e-4] * 2 and history.best_epoch == 8
+
+
+def test_a_loss_sees_embeddings_scores_and_targets_and_trains_the_backbone(run):
+    def doubled(embeddings, scores, targets):
+        assert embeddings.requires_grad and embeddings.shape == (len(scores), 64)
+        return 2 * nn.functional.cross_entropy(scores, targets)
+
+    def shrinking(embeddings, scores, targets):
+        return embeddings.square().mean()
+
+    runs = [
+        replace(run, epochs=3, method=replace(run.method, loss=f)) for f in (doubled, shrinking)
+    ]
+    usual, twice, shrunk = (execute(each) for each in (replace(run, epochs=3), *runs))
+    assert twice.record.loss == pytest.approx([2 * x for x in usual.record.loss], rel=1e-3)
+    assert shrunk.embeddings["embeddings"].std() < usual.embeddings["embeddings"].std() / 2
+    assert len({each.record.key for each in (usual, twice, shrunk)}) == 3
+
+
+def test_an_augment_changes_the_batch_and_its_targets_in_training_only(run):
+    def halving(pixels, targets):
+        assert pixels.shape[1:] == (3, 16, 16) and 0 <= pixels.min() < pixels.max() <= 1
+        return pixels, targets / 2
+
+    halved = execute(replace(run, method=replace(run.method, augment=halving))).record
+    assert halved.loss[0] == pytest.approx(execute(run).record.loss[0] / 2, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "part", [{"loss": lambda z, scores, y: scores}, {"augment": lambda pixels, y: pixels}]
+)
+def test_a_part_that_returns_the_wrong_thing_is_named(part, run):
+    with pytest.raises(ci.Problem, match=f"{next(iter(part))} must return"):
+        execute(replace(run, method=replace(run.method, **part)))
 
 
 def test_a_method_can_bring_its_own_classifier(run):
@@ -119,7 +163,7 @@ def test_no_held_out_class_is_a_target_of_one_hot_training(method, monkeypatch):
         told.append(targets.table[targets.labels].sum(dim=0))
         return train(model, inputs, targets, *rest)
 
-    monkeypatch.setattr(runs, "train", spy)
+    monkeypatch.setattr(pipeline, "train", spy)
     (run,) = ci.plan("smoke", 1, method, "B")
     execute(run)
     assert (told[0] > 0).tolist() == run.classes.seen
@@ -221,7 +265,7 @@ def test_a_recorded_run_needs_a_held_out_class(run, tmp_path):
             attempt(replace(run, holdout=()))
 
 
-@pytest.mark.parametrize("head", ["own", "probe"])
+@pytest.mark.parametrize("head", ["words", "own", "probe"])
 def test_an_outcome_predicts_as_its_record_says(head):
     (run,) = ci.plan("smoke", 1, "reliable", "A", epochs=3)
     outcome, test = execute(run), run.data.load(run.classes).test

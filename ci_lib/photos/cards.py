@@ -14,9 +14,9 @@ from torch import Tensor
 from ..data import Dataset, Split
 from ..errors import Problem
 from ..names import Classes, words
-from .folders import class_folders
-from .light import with_validation_relit
-from .pictures import files_under, read_pictures
+from .layout import class_folders
+from .pictures import read_pictures
+from .variation import with_validation_relit
 
 DIGEST = "6e52ccedf7b4ba7c"  # of the names and bytes of the 4,401 files
 FACTORS = (
@@ -30,7 +30,7 @@ FACTORS = (
 @lru_cache(maxsize=1)
 def card_files(folder: str | Path, digest: str) -> list[Path]:
     """Every third file of each of the author's folders, or a copy that holds only those."""
-    cards = [files_under(each) for _, each in class_folders(Path(folder).expanduser())[0]]
+    cards = [each.files for each in class_folders(Path(folder).expanduser())[0]]
     for step in (1, 3):
         paths, found = [path for files in cards for path in files[::step]], hashlib.sha256()
         for path in paths:

@@ -10,17 +10,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from itertools import compress
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ..errors import Problem, check_choice, check_whole, some
-from ..hardware import Hardware, idle_cores, tuned
+from ..errors import Problem, check_choice, check_whole, listing
+from ..experiments.files import write_all, writing_to
+from ..experiments.outcomes import provenance
+from ..methods import NAMED_METHODS
 from ..names import words
-from ..runs import provenance
-from ..settings import METHODS, NAMED_METHODS
-from ..store import write_atomically, writing_to
+from ..speed.hardware import Hardware, idle_cores, tuned
 from . import models, page, pretrained
 from .learning import Learner
 from .models import Description, Model
@@ -50,7 +51,7 @@ def fit(
     holdout: str | Sequence[str] = (),
     *,
     out: str | Path,
-    method: str = "reliable",
+    method: str = "auto",
     epochs: int | None = None,
     size: int | None = None,
     backbone: str | None = None,
@@ -61,14 +62,17 @@ def fit(
     device: str = "auto",
     overwrite: bool = False,
     quiet: bool = False,
+    subfolders: str | None = None,
 ) -> Fitted:
     """Train `method` and a one-hot baseline on `folder`; write the model and reports to `out`.
 
-    `quiet` hides the progress bars and the notes, which are in the reports too.
+    `subfolders` says whether folders within a class's folder are more "words" of its name, or
+    are to "ignore". `quiet` hides the progress bars and the notes, which are in the reports too.
     """
     start, out, hardware = time.perf_counter(), Path(out).expanduser(), Hardware(device).resolve()
-    check_choice("method", method, [*METHODS, "reliable"])
-    if backbone and NAMED_METHODS[method].length > 1:
+    check_choice("method", method, ["auto", *NAMED_METHODS])
+    length = 1 if method == "auto" else NAMED_METHODS[method].length
+    if backbone and length > 1:
         raise Problem(
             f"The method {method} works by training the backbone, and {backbone} is frozen."
         )
@@ -76,8 +80,8 @@ def fit(
     check_whole("size", size, 16, 1_024 if backbone else 256)
     check_whole("seed", seed, 0, 2**32)
     if epochs is not None:
-        check_whole("epochs", epochs, 1, 10_000 // NAMED_METHODS[method].length)
-    if out.resolve().is_relative_to(Path(folder).expanduser().resolve()):
+        check_whole("epochs", epochs, 1, 10_000 // length)
+    if Path(realpath(out)).is_relative_to(realpath(Path(folder).expanduser())):
         raise Problem(f"{out} is inside the folder of images, where it would be taken for a class.")
     if taken(out) and not overwrite:
         raise Problem(f"{out} already has {taken(out)}. Name another folder, or pass --overwrite.")
@@ -85,7 +89,8 @@ def fit(
     backbone = pretrained.checked(backbone, size) if backbone else None
 
     with tuned(threads := idle_cores()), redirect_stderr(io.StringIO() if quiet else sys.stderr):
-        photos = read_photos(folder, holdout, SIZE if backbone else size, rename, drop, keep)
+        side = SIZE if backbone else size
+        photos = read_photos(folder, holdout, side, rename, drop, keep, subfolders)
         classes, counts = photos.data.classes, photos.counts(photos.data.classes)
         unseen = [name for name, seen in zip(photos.written, classes.seen, strict=True) if not seen]
         notes = photos.notes + cautions(photos, counts)
@@ -120,21 +125,21 @@ def fit(
 
 
 def taken(out: Path) -> str:
-    return some(name for name in FILES if (out / name).exists())
+    return listing(name for name in FILES if (out / name).exists())
 
 
 def save(out: Path, contents: Sequence[bytes], overwrite: bool) -> Path:
-    """All files are written before any takes its place. Returns the folder that they are in."""
+    """Write to `out` or, if that has been taken or locked meanwhile, to a new folder in it."""
+    if overwrite or not taken(out):
+        try:
+            write_all({out / name: each for name, each in zip(FILES, contents, strict=True)}, out)
+            return out
+        except Problem as problem:
+            print(f"Note: {problem}", file=sys.stderr)
     with writing_to(out):
-        stage = Path(tempfile.mkdtemp(prefix="fit-", dir=out))
-        for name, content in zip(FILES, contents, strict=True):
-            write_atomically(stage / name, content)
-        if taken(out) and not overwrite:  # another fit got there first, so both are kept
-            return stage
-        for name in FILES:
-            (stage / name).replace(out / name)
-        stage.rmdir()
-    return out
+        other = Path(tempfile.mkdtemp(prefix="fit-", dir=out))
+    write_all({other / name: each for name, each in zip(FILES, contents, strict=True)}, other)
+    return other
 
 
 def cautions(photos: Photos, counts: dict[str, list[int]]) -> list[str]:
@@ -160,7 +165,7 @@ def cautions(photos: Photos, counts: dict[str, list[int]]) -> list[str]:
             name for name, train, test in rows if not train and 0 < test < FEW_TO_LEARN
         ],
     }
-    notes = [f"{text}: {some(names)}." for text, names in lists.items() if names]
+    notes = [f"{text}: {listing(names)}." for text, names in lists.items() if names]
     if photos.holdout and validation < FEW_TO_MEASURE:
         notes.append(
             f"Too few images to calibrate well: {validation} are set aside for it, and it needs "

@@ -1,19 +1,15 @@
-"""From a tree of folders to classes and their files. No image is opened here."""
+"""From class folders to classes: which folders are one class, and which classes are held out."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import Problem, some
-from ..names import MAX_CLASSES, words
-from .pictures import check_count, entries, files_under, is_picture
-
-PARTS = {
-    "train": ("train", "training"),
-    "validation": ("val", "valid", "validation"),
-    "test": ("test", "testing"),
-}
+from ..errors import Problem, listing
+from ..names import MAX_CLASSES, check_order, word_list, words
+from .layout import Folder
+from .pictures import is_picture
+from .vocabulary import undecorated
 
 
 @dataclass
@@ -26,80 +22,62 @@ class Group:
     held_out: bool = False
 
 
-def is_part(name: str) -> bool:
-    return any(name.lower() in names for names in PARTS.values())
-
-
-def class_folders(root: Path) -> tuple[list[tuple[str, Path]], list[Path]]:
-    """Each class folder with its part ("train" if there is no split), and the files beside them."""
-    found: list[tuple[str, Path]] = []
-    loose: list[Path] = []
-
-    def subfolders(folder: Path) -> list[Path]:
-        inside = entries(folder)
-        loose.extend(folder / entry.name for entry in inside if not entry.is_dir())
-        return [folder / entry.name for entry in inside if entry.is_dir()]
-
-    top = subfolders(root)
-    parts = [(p, each) for p, names in PARTS.items() for each in top if each.name.lower() in names]
-    if not parts:
-        found = [("train", folder) for folder in top]
-    elif len(parts) < len(top) or parts[0][0] != "train":
-        raise Problem(
-            f"{root} must hold either class folders, or train/ with val/ or test/ and nothing "
-            f"else. It holds {some(folder.name for folder in top)}."
-        )
-    for part, folder in parts:
-        found += [(part, each) for each in subfolders(folder)]
-    if not found:
-        raise Problem(
-            f"{root} has no class folders. Put each class's images in a folder of its own."
-        )
-    return found, loose
-
-
-def group(
-    folders: Sequence[tuple[str, Path]], mapped: Callable[[str], str]
-) -> dict[frozenset[str], Group]:
-    """The classes, by their words."""
-    groups: dict[frozenset[str], Group] = {}
-    taken: dict[tuple[str, frozenset[str]], Path] = {}
-    for part, folder in folders:
-        if (twin := taken.setdefault((part, words(folder.name)), folder)) != folder:
-            raise Problem(f"{twin} and {folder} come to one name. Merge them, or rename one.")
-        name = mapped(folder.name)
-        found = groups.setdefault(words(name), Group(name, folder.name))
-        if words(found.written) != words(folder.name):  # merged, so no one folder names it
-            found.written = found.name
-    if len(groups) > MAX_CLASSES:
-        raise Problem(f"There are {len(groups):,} classes; the limit is {MAX_CLASSES:,}.")
-    return groups
+def without_strays(folders: Sequence[Folder], loose: list[Path]) -> list[Folder]:
+    """Move to `loose` the empty folders, such as `New folder`, that share no word with a class."""
+    bare = undecorated([folder.name for folder in folders])
+    known = {word for folder in folders if folder.files for word in words(bare(folder.name))}
+    loose += (strays := [each.path for each in folders if not words(bare(each.name)) & known])
+    return [folder for folder in folders if folder.path not in strays]
 
 
 def gather(
-    folders: Sequence[tuple[str, Path]], mapped: Callable[[str], str], holdout: Sequence[str]
-) -> tuple[list[Group], list[Path]]:
-    """The classes, in an order that no spelling affects, and the files that are not images."""
-    groups, others, count = group(folders, mapped), [], 0
-    for part, folder in folders:
-        files = files_under(folder)
-        if inner := {path.parent for path in files if is_part(path.relative_to(folder).parts[0])}:
-            raise Problem(f"{min(inner)} looks like a split. Put train/ and test/ at the top.")
-        pictures = list(filter(is_picture, files))
+    folders: Sequence[Folder],
+    mapped: Callable[[str], str],
+    holdout: Sequence[str],
+    notes: list[str],
+) -> list[Group]:
+    """The classes, in an order that no spelling affects."""
+    groups: dict[frozenset[str], Group] = {}
+    names = [mapped(folder.name) for folder in folders]
+    if (count := len(set(map(words, names)))) > MAX_CLASSES:
+        raise Problem(f"There are {count:,} classes; the limit is {MAX_CLASSES:,}.")
+
+    def group(written: str) -> Group:
+        found = groups.setdefault(words(name := mapped(written)), Group(name, written))
+        check_order(name, found.name, names)
+        if word_list(name) != word_list(found.name):
+            notes.append(f"{written!r} is taken for {found.written!r}, which has the same words.")
+        return found
+
+    bare = undecorated([folder.name for folder in folders])
+    taken: dict[tuple[str, frozenset[str]], Path] = {}
+    known = {
+        word for f, name in zip(folders, names, strict=True) if f.files for word in words(name)
+    }
+    for part, written, path, files in folders:
+        found, pictures = group(written), list(filter(is_picture, files))
+        if (twin := taken.setdefault((part, words(bare(written))), path)) != path:
+            raise Problem(f"{twin} and {path} come to one name. Merge them, or rename one.")
         if files and not pictures:  # it would pass for a combination that has no pictures
-            raise Problem(f"{folder} has no file named as an image, only {some(files, 3)}.")
-        groups[words(mapped(folder.name))].files[part] += pictures
-        others += [path for path in files if not is_picture(path)]
-        check_count(count := count + len(pictures))
-    known, lengths = frozenset().union(*groups), set(map(len, groups))
-    for written in holdout:
-        name = mapped(written)
-        if not words(name) <= known or len(words(name)) not in lengths:
+            raise Problem(f"{path} has no file named as an image, only {listing(files, 3)}.")
+        if unknown := sorted(words(found.name) - known):
             raise Problem(
-                f"The holdout {written!r} is neither a class nor a new combination of the "
-                f"classes' words. The classes are {some(each.written for each in groups.values())}."
+                f"{path} is empty, and no class with images has the word {unknown[0]!r}. "
+                "Remove the folder, or correct its name."
             )
-        groups.setdefault(words(name), Group(name, written)).held_out = True
+        found.files[part] += pictures
+    spelt = {words(bare(f.name)): words(name) for f, name in zip(folders, names, strict=True)}
+    spellings = Counter(spelt.values())
+    for key, each in groups.items():
+        each.written = each.name if spellings[key] > 1 else each.written  # no one folder names it
+    lengths = set(map(len, groups))
+    for written in holdout:
+        if not words(mapped(written)) <= known or len(words(mapped(written))) not in lengths:
+            raise Problem(
+                f"The holdout {written!r} is neither a class nor a new combination of the classes' "
+                f"words. The classes are {listing(each.written for each in groups.values())}."
+            )
+        group(written).held_out = True
     for each in groups.values():
         each.held_out |= not each.files["train"]
-    return [groups[key] for key in sorted(groups, key=sorted)], others
+    return [groups[key] for key in sorted(groups, key=sorted)]

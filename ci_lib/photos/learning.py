@@ -1,7 +1,6 @@
-"""Train a method and its one-hot baseline on photos. Test images are scored, and decide nothing."""
+"""How `fit` uses the pipeline: its runs, its choice of method, and one last layer to save."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,46 +9,31 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ..distortions import Distortion, Targets, one_hot, similarity_matrix, thickened
-from ..hardware import Hardware
-from ..heads import Frozen, Scorer, own, probe, word_ridge
+from .. import metrics
+from ..distortions import one_hot
+from ..experiments.pipeline import Trained, fit_head, train_network
+from ..experiments.plans import Run, with_epochs
+from ..heads import Head, Scorer, probe, tuned_word_ridge
+from ..methods import GENTLE, METHODS, NAMED_METHODS, OWN, PROBE, RELIABLE, WORDS, Method
 from ..model import Network
-from ..names import Classes
-from ..runs import embed_splits, train_backbone
-from ..settings import METHODS, RELIABLE, UNFADED, Method, Run
-from ..streams import stream, torch_stream
-from ..training import one_cycle, refresh_batch_norm
-from .last_layer import as_layer, balanced, calibrate, evened, right_among_seen
-from .light import with_validation_relit
+from ..speed.hardware import Hardware
 from .models import Description, embed_files
 from .source import Photos
+from .variation import shift, with_validation_relit
 
-Fit = Callable[[Frozen], Scorer]
-Embedded = tuple[Network, list[Tensor]]  # with (N, D) embeddings of each of the three splits
-
-# Faded colour and strong weight decay make words add, but can stop hard images from being learnt.
-# So `reliable` gives way to this, if this does clearly better on the seen validation images.
-GENTLE = replace(UNFADED, name="reliable, gentle", optimiser=partial(one_cycle, weight_decay=0.1))
-CLEAR_SHARE, CLEAR_IMAGES = 0.01, 4  # "clearly" is by more than both
-BASELINE = Method("one-hot")
-HEAD_ROWS = 30_000  # the most that a head learns from, which bounds its memory
-PENALTIES = 1e-1, 1, 1e-2, 10, 1e-3  # of the word head; validation picks one, the first on a tie
+TUNED_WORDS = Head("tuned-words", tuned_word_ridge)
+LINEAR = Head("linear", partial(probe, distortion=one_hot))  # the baseline on a frozen backbone
+SPENDS = 0.25  # see Head.spends
+CLEAR_SHARE, CLEAR_IMAGES = 0.01, 4  # one method is clearly better by more than both
 
 
 @dataclass(frozen=True)
 class Learnt:
-    name: str
-    network: Network  # with its head as the last layer
-    validation: float  # accuracy among the seen classes; NaN without images
+    method: str
+    head: str
+    network: Network  # with that head as its last layer
+    validation: float  # accuracy among the seen classes
     test_scores: Tensor  # (N, K)
-
-
-def with_small_classes_repeated(
-    labels: Tensor, classes: Classes, rng: np.random.Generator, distortion: Distortion
-) -> Targets:
-    rows = evened(labels)
-    targets = distortion(labels[rows], classes, rng)
-    return replace(targets, rows=rows[targets.rows])
 
 
 @dataclass(frozen=True)
@@ -61,81 +45,99 @@ class Learner:
     hardware: Hardware
 
     def method(self, name: str) -> Learnt:
-        if name == "reliable":
-            heads: list[Fit] = [partial(word_ridge, penalty=penalty) for penalty in PENALTIES]
-            first = self.learn(RELIABLE, heads)
-            images = max(1, len(self.photos.data.validation.labels))
-            to_beat = first.validation + max(CLEAR_SHARE, CLEAR_IMAGES / images)
-            if self.description.pretrained or not to_beat < 1:
-                return first
-            second = self.learn(GENTLE, heads)
-            return second if second.validation > to_beat else first
-        method = METHODS[name]
-        if name in ("expanded", "random"):  # with many classes, false copies would swamp true ones
-            relatives = float(similarity_matrix(self.photos.names).sum(dim=1).mean())
-            beta = min(0.2, 1 / relatives)
-            method = replace(method, distortion=partial(method.distortion, beta=beta))  # type: ignore[call-arg]
-        if name == "mixed":
-            method = replace(method, distortion=thickened)
-            if not self.description.pretrained:
-                return self.learn(method, [own])
-        return self.learn(
-            method, [partial(probe, epochs=min(self.epochs, 50), distortion=thickened)]
-        )
+        """The named method; for "auto", `reliable` unless `gentle` validates clearly better."""
+        if name != "auto":
+            return self.learn(NAMED_METHODS[name])
+        first, images = self.learn(RELIABLE), len(self.photos.data.validation.labels)
+        to_beat = first.validation + max(CLEAR_SHARE, CLEAR_IMAGES / max(1, images))
+        if self.description.pretrained or to_beat >= 1:
+            return first
+        second = self.learn(GENTLE)
+        return second if second.validation > to_beat else first
 
     def baseline(self) -> Learnt:
         """An ordinary classifier, so without the calibration, which would cost it seen accuracy."""
-        linear = partial(probe, epochs=min(self.epochs, 50), distortion=one_hot)
-        return self.learn(BASELINE, [linear if self.description.pretrained else own])
+        head = LINEAR if self.description.pretrained else OWN
+        return replace(self.learn(METHODS["standard"], head), method="one-hot")
 
     @cached_property
-    def standard(self) -> Embedded:
+    def relit(self) -> Photos:
+        return replace(self.photos, data=with_validation_relit(self.photos.data))
+
+    def run(self, method: Method) -> Run:
+        """Photographs are moved about and their small classes repeated, whatever the method."""
+        photos, epochs = self.relit, self.epochs * method.length
+        method, backbone = replace(method, augment=shift, heads=()), self.description.backbone
+        return Run(photos, photos.holdout, method, epochs, self.seed, backbone, balanced=True)
+
+    def train(self, method: Method) -> Trained:
+        run = self.run(method)
+        with tqdm(desc=f"Training {method.name}", total=run.epochs, unit="epoch") as bar:
+            return train_network(run, self.hardware, lambda loss: bar.update(), portable=True)
+
+    @cached_property
+    def standard(self) -> Trained:
         """The backbone that the baseline shares: the pretrained one, or a one-hot CNN."""
         if not self.description.pretrained:
-            return self.train(BASELINE)
+            return self.train(METHODS["standard"])
         # Files are read again at the backbone's size, at which they would not all fit in memory.
         network, files = self.description.network(self.hardware.device), self.photos.files.values()
         chunks = embed_files(network, sum(files, []), self.description.size)
-        return network, list(
-            torch.cat([each.cpu() for each in chunks]).split(list(map(len, files)))
-        )
+        embeddings = torch.cat([each.cpu() for _, each in chunks]).split(list(map(len, files)))
+        return Trained(network, self.photos.data, list(embeddings))
 
-    def train(self, method: Method) -> Embedded:
-        data, seed = self.photos.data, self.seed
-        distortion = partial(with_small_classes_repeated, distortion=method.distortion)
-        evened_out = replace(method, distortion=distortion)
-        run = Run(self.photos, data.classes.holdout, evened_out, self.epochs * method.length, seed)
-        description = replace(self.description, saturation=method.saturation)
-        network = description.network(self.hardware.device, self.hardware.precision, seed)
-        bar = tqdm(desc=f"Training {method.name}", total=run.epochs, unit="epoch")
-        with bar, torch_stream(seed, "shifts"):
-            train_backbone(run, network, data, lambda loss: bar.update())
-            network.precision = "float32"  # from here on, what any machine computes from the file
-            refresh_batch_norm(network, data.train.images, stream(seed, "refresh"))
-        return network, embed_splits(network, with_validation_relit(data))
-
-    def learn(self, method: Method, heads: list[Fit]) -> Learnt:
-        """The method's backbone with the head that does best on validation, calibrated."""
-        shared = self.description.pretrained or method.distortion is one_hot
-        network, (train, validation, test) = self.standard if shared else self.train(method)
-        data, network = self.photos.data, copy.deepcopy(network)
+    def learn(self, method: Method, head: Head | None = None) -> Learnt:
+        """By default, with the head by which the method names unseen classes, calibrated."""
+        frozen = self.description.pretrained is not None
+        trained = self.standard if frozen or method.name == "standard" else self.train(method)
+        if head is None:
+            teaches_unseen = method.length == 1 and method.distortion is not one_hot
+            head = OWN if teaches_unseen else PROBE
+            if frozen and teaches_unseen:  # there is no layer of its own, so the probe is told this
+                head = replace(PROBE, fit=partial(probe, distortion=method.distortion))
+            head = TUNED_WORDS if method.heads[0] is WORDS else head
+            head = replace(head, calibrated=True, spends=SPENDS)
+        train, validation, test = trained.embeddings
         mean, spread = torch.zeros(train.shape[1]), torch.ones(train.shape[1])
-        if self.description.pretrained:  # its features come at any scale
+        if frozen:  # its features come at any scale
             mean, spread = train.mean(dim=0), train.std(dim=0)
             spread += spread.mean() / 10 + 1e-9
-        rows, trained = evened(data.train.labels), copy.deepcopy(network.classifier).cpu()
-        rows = rows[:: 1 + len(rows) // HEAD_ROWS]
-        frozen = Frozen(
-            (train[rows] - mean) / spread, data.train.labels[rows], data.classes, trained, self.seed
-        )
-        labels = data.validation.labels
+        scaled = replace(trained, embeddings=[(x - mean) / spread for x in trained.embeddings])
+        predictor = fit_head(self.run(method), with_epochs(head, min(self.epochs, 50)), scaled)
 
-        def hits(layer: nn.Linear) -> Tensor:
-            return right_among_seen(layer(validation), labels, data.classes)
-
-        layers = (as_layer(fit(frozen), mean, spread) for fit in heads)
-        layer = max(layers, key=lambda layer: balanced(hits(layer), labels))
-        if method is not BASELINE:
-            calibrate(layer, validation, labels, data.classes)
+        seen, labels = np.array(trained.data.classes.seen), trained.data.validation.labels
+        layer, network = as_layer(predictor.scorer, mean, spread), copy.deepcopy(trained.network)
+        layer.bias[~seen] += predictor.bias
+        if head.calibrated and len(labels):
+            scale_to_probabilities(layer, validation, labels)
         network.classifier.load_state_dict(layer.state_dict())
-        return Learnt(method.name, network, float(hits(layer).mean()), layer(test))
+        right = metrics.right_among_seen(predictor.validation_scores, labels.numpy(), seen)
+        accuracy = float(right.sum() / max(1, len(right)))
+        return Learnt(method.name, head.name, network, accuracy, layer(test))
+
+
+@torch.no_grad()
+def as_layer(scorer: Scorer, mean: Tensor, spread: Tensor) -> nn.Linear:
+    """`scorer((x - mean) / spread)` as a layer, if it is linear but for a shared term."""
+    scores = scorer(torch.cat([torch.zeros(1, len(mean)), torch.eye(len(mean))])).double()
+    scores -= scores.mean(dim=1, keepdim=True)
+    weight = (scores[1:] - scores[0]).T / spread
+    layer = nn.Linear(len(mean), len(weight), device="meta")
+    bias = scores[0] - weight @ mean.double()
+    layer.load_state_dict(
+        {"weight": weight.float().contiguous(), "bias": bias.float()}, assign=True
+    )
+    return layer.requires_grad_(False)
+
+
+def scale_to_probabilities(layer: nn.Linear, validation: Tensor, labels: Tensor) -> None:
+    """Multiply all scores by the factor that fits validation best. No prediction changes."""
+    few = slice(None, None, 1 + len(labels) // 2_000)
+    scores, labels = layer(validation[few]), labels[few]
+    factors = 2 ** torch.arange(-4, 7, 0.25) / scores.std().clamp(min=1e-9)
+    doubt = 1 / (len(labels) + 2)  # without it, a faultless validation would give certainty
+    losses = [
+        nn.functional.cross_entropy(f * scores, labels, label_smoothing=doubt) for f in factors
+    ]
+    for parameter in layer.parameters():
+        parameter.mul_(factors[torch.stack(losses).argmin()])

@@ -1,8 +1,9 @@
 """A fitted model: its network, its file, and predicting with it."""
 
+import hashlib
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -13,35 +14,27 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ..errors import Problem, check_whole, some
-from ..hardware import Hardware, idle_cores, tuned
+from ..errors import Problem, check_whole, listing
 from ..model import Backbone, Network, cnn
+from ..speed.hardware import Hardware, idle_cores, tuned
 from ..streams import torch_stream
-from .pictures import check_count, files_under, is_picture, read_pictures
+from .pictures import check_count, is_picture, read_each, walk
 from .pretrained import Pretrained
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no checksum, and gives every pretrained backbone RGB
 FILE = "model.safetensors"
 CHUNK = 128  # images in memory at once
 
 
-class Shift(nn.Module):
-    """In training, move each image by up to an eighth of its side, repeating its edge."""
+class Unreadable(Problem):
+    """Some files could not be read. `predictions` has the others."""
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        if not self.training:
-            return pixels
-        count, _, size, _ = pixels.shape
-        moves = torch.randint(-(size // 8), size // 8 + 1, (2, count, 1))
-        rows, columns = (torch.arange(size) + moves).clamp(0, size - 1).to(pixels.device)
-        places = rows[:, :, None] * size + columns[:, None, :]
-        places += torch.arange(count, device=pixels.device)[:, None, None] * size**2
-        moved = pixels.permute(0, 2, 3, 1).reshape(-1, 3).index_select(0, places.flatten())
-        return moved.view(count, size, size, 3).permute(0, 3, 1, 2)
+    predictions: pd.DataFrame
 
 
-def shifted_cnn(size: int, embedding: int) -> nn.Module:
-    return nn.Sequential(Shift(), cnn(size, embedding=embedding))
+def photo_cnn(size: int, embedding: int) -> nn.Module:
+    """The paper's CNN, in second place, where model files have its weights."""
+    return nn.Sequential(nn.Identity(), cnn(size, embedding=embedding))
 
 
 @dataclass(frozen=True)
@@ -59,27 +52,32 @@ class Description:
     @property
     def backbone(self) -> Backbone:
         if name := self.pretrained:
-            return lambda size: Pretrained(name)
-        return partial(shifted_cnn, embedding=self.embedding)
+            return lambda size: Pretrained(name, only_rgb=self.format == 1)
+        return partial(photo_cnn, embedding=self.embedding)
 
-    def network(self, device: str, precision: str = "float32", seed: int = 0) -> Network:
-        with torch_stream(seed, "initialisation"):
-            return Network(
-                self.backbone, self.size, len(self.classes), precision, self.saturation
-            ).to(device)
+    def network(self, device: str) -> Network:
+        with torch_stream(0, "initialisation"):
+            classes = len(self.classes)
+            return Network(self.backbone, self.size, classes, "float32", self.saturation).on(device)
+
+    def checksum(self, weights: Mapping[str, Tensor]) -> str:
+        described = json.dumps(asdict(self), sort_keys=True).encode()
+        return hashlib.sha256(described + safetensors.torch.save(dict(weights))).hexdigest()
 
 
-def embed_files(network: Network, paths: Sequence[Path], size: int) -> Iterator[Tensor]:
-    """Embeddings (n, D), a chunk of files at a time."""
+def embed_files(
+    network: Network, paths: Sequence[Path], size: int, failures: list[str] | None = None
+) -> Iterator[tuple[list[Path], Tensor]]:
+    """A chunk of files at a time, with their embeddings. Bad files stop it, or go to `failures`."""
     with tqdm(desc="Embedding", total=len(paths), unit="image", delay=1) as bar:
         for start in range(0, len(paths), CHUNK):
-            chunk = paths[start : start + CHUNK]
-            try:
-                images = read_pictures(chunk, size, progress=False)
-            except Problem:
-                read_pictures(paths[start:], 1)  # fails too, and names every bad file at once
-                raise
-            yield network.embed_all(images)
+            images, bad = read_each(chunk := paths[start : start + CHUNK], size, progress=False)
+            if failures is not None:
+                failures += bad.values()
+            elif bad:
+                raise Problem(f"Cannot read {listing(bad.values())}.")
+            good = [place for place in range(len(chunk)) if place not in bad]
+            yield [chunk[place] for place in good], network.embed_all(images)[good]
             bar.update(len(chunk))
 
 
@@ -94,21 +92,27 @@ class Model:
     def predict(self, *images: str | Path | Sequence[str | Path], top: int = 3) -> pd.DataFrame:
         """A row for each image file, named or under a folder: its `top` classes and scores."""
         check_whole("top", top, 1, 5_000)
-        names, paths = self.description.classes, image_files(images)
-        rows: list[dict[str, object]] = []
+        names, size, failures = self.description.classes, self.description.size, list[str]()
+        paths, top = image_files(images, failures), min(top, len(names))
+        rows: list[list[object]] = []
         with tuned(idle_cores()):
-            for embeddings in embed_files(self.network, paths, self.description.size):
-                best = self.network.classifier(embeddings).softmax(dim=1).topk(min(top, len(names)))
-                for labels, scores in zip(best.indices.tolist(), best.values.tolist(), strict=True):
-                    row: dict[str, object] = {"file": str(paths[len(rows)])}
-                    for place, (label, score) in enumerate(zip(labels, scores, strict=True), 1):
-                        row |= {f"class_{place}": names[label], f"score_{place}": round(score, 4)}
-                    rows.append(row)
-        return pd.DataFrame(rows)
+            for files, embeddings in embed_files(self.network, paths, size, failures):
+                best = self.network.classifier(embeddings).softmax(dim=1).topk(top)
+                for file, scores, labels in zip(files, *(x.tolist() for x in best), strict=True):
+                    pairs = ((names[k], round(x, 4)) for k, x in zip(labels, scores, strict=True))
+                    rows.append([str(file), *(cell for pair in pairs for cell in pair)])
+        columns = (f"{kind}_{place + 1}" for place in range(top) for kind in ("class", "score"))
+        table = pd.DataFrame(rows, columns=["file", *columns])
+        if failures:
+            error = Unreadable(f"Cannot read {len(failures):,} image(s): {', '.join(failures)}.")
+            error.predictions = table
+            raise error
+        return table
 
     def to_bytes(self) -> bytes:
-        description = json.dumps(asdict(self.description))
-        return safetensors.torch.save(self.network.weights(), {"ci_lib": description})
+        weights = self.network.weights()
+        stored = asdict(self.description) | {"checksum": self.description.checksum(weights)}
+        return safetensors.torch.save(weights, {"ci_lib": json.dumps(stored)})
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
@@ -119,21 +123,22 @@ def as_csv(table: pd.DataFrame) -> bytes:
     return str(text).encode(errors="backslashreplace")
 
 
-def image_files(given: Sequence[str | Path | Sequence[str | Path]]) -> list[Path]:
+def image_files(
+    given: Sequence[str | Path | Sequence[str | Path]], failures: list[str]
+) -> list[Path]:
     paths: list[Path] = []
     for each in given:
         if not isinstance(each, str | Path):
-            paths += image_files(each)
+            paths += image_files(each, failures)
         elif not (path := Path(each).expanduser()).is_dir():
             paths.append(path)
-        elif found := list(filter(is_picture, files := files_under(path))):
-            paths += found
-            if others := [file for file in files if not is_picture(file)]:
-                print(
-                    f"Note: Left out, as not named as an image: {some(others, 5)}.", file=sys.stderr
-                )
         else:
-            raise Problem(f"{path} holds no images.")
+            files = sorted(file for found in walk(path).values() for file in found)
+            paths += (found := list(filter(is_picture, files)))
+            if not found:
+                failures.append(f"{path} (it holds no images)")
+            elif others := listing((file for file in files if not is_picture(file)), 5):
+                print(f"Note: Left out, as not named as an image: {others}.", file=sys.stderr)
     check_count(len(paths))
     return paths
 
@@ -147,11 +152,14 @@ def load_model(folder: str | Path, device: str = "auto") -> Model:
     try:
         with safetensors.safe_open(path, "pt") as file:
             stored = json.loads((file.metadata() or {})["ci_lib"])
-        if (found := stored["format"]) == FORMAT:
-            description, state = Description(**stored), safetensors.torch.load_file(path)
+        if (found := stored["format"]) in (1, FORMAT):
+            checksum, state = stored.pop("checksum", None), safetensors.torch.load_file(path)
+            description = Description(**stored)
+            if (checksum or found > 1) and checksum != description.checksum(state):
+                raise ValueError("its checksum does not match")
     except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise Problem(f"{path} is damaged, or is not a model from `fit`: {error}.") from None
-    if found != FORMAT:
+    if found not in (1, FORMAT):
         raise Problem(f"{path} has model format {found}; this ci_lib reads {FORMAT}. Upgrade it.")
     network = description.network(Hardware(device).resolve().device)
     try:

@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from ..errors import some
+from ..errors import listing
 from ..names import word_list
 from ..stats import Estimate
 from .source import Photos
@@ -47,7 +47,7 @@ def summary(report: Report) -> str:
         )
         lines.append(f"  {scores['method']}: seen {seen}, held out {held_out}")
     if shares := [f"{name} {percent(each)}" for name, each in report["holdout_accuracy"].items()]:
-        lines.append(f"Held out, by class: {some(shares)}.")
+        lines.append(f"Held out, by class: {listing(shares)}.")
     return "\n".join(lines + remarks(report))
 
 

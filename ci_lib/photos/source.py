@@ -8,12 +8,14 @@ from pathlib import Path
 import torch
 
 from ..data import Dataset, Split
-from ..errors import Problem, check_whole, some
+from ..errors import Problem, check_whole, listing
 from ..names import Classes, hold_out
 from ..shapes import MAX_BYTES
-from .folders import PARTS, class_folders, gather
-from .pictures import read_pictures
-from .splits import Picture, divide, near_copies, without_copies
+from .copies import nearly_equal
+from .folders import gather, without_strays
+from .layout import PARTS, class_folders
+from .pictures import is_picture, read_pictures
+from .splits import Picture, divide, without_copies
 from .vocabulary import Words, review, word_map
 
 
@@ -36,7 +38,7 @@ class Photos:
 
     def load(self, classes: Classes) -> Dataset:
         if classes != self.data.classes:
-            raise Problem(f"These photos were read with the holdout {some(self.holdout)}.")
+            raise Problem(f"These photos were read with the holdout {listing(self.holdout)}.")
         return self.data
 
     def counts(self, classes: Classes) -> dict[str, list[int]]:
@@ -53,24 +55,24 @@ def read_photos(
     rename: Mapping[str, str] | None = None,
     drop: Words = (),
     keep: Words = (),
+    subfolders: str | None = None,
 ) -> Photos:
     """Read a folder that has a subfolder for each class, or train/, val/ and test/ that do."""
     check_whole("size", size, 16, 256)
-    folders, loose = class_folders(root := Path(folder).expanduser())
-    mapped = word_map([path.name for _, path in folders], rename or {}, drop, keep)
-    groups, others = gather(folders, mapped, [holdout] if isinstance(holdout, str) else holdout)
-    names, written = zip(*[(each.name, each.written) for each in groups], strict=True)
+    folders, loose = class_folders(root := Path(folder).expanduser(), subfolders)
+    folders, notes = without_strays(folders, loose), list[str]()
+    mapped = word_map([each.name for each in folders], rename or {}, drop, keep)
+    groups = gather(folders, mapped, [holdout] if isinstance(holdout, str) else holdout, notes)
     if not any(each.files["train"] for each in groups):
         raise Problem(f"{folder} has no images to train on.")
-    notes = review(names, written)
+    names, written = zip(*[(each.name, each.written) for each in groups], strict=True)
+    notes += review(names, written)
 
     def shown(path: Path) -> str:
         return path.relative_to(root).as_posix()
 
-    if loose or others:
-        notes.append(
-            f"Left out, as not an image in a class folder: {some(map(shown, loose + others), 5)}."
-        )
+    if loose := loose + [path for each in folders for path in each.files if not is_picture(path)]:
+        notes.append(f"Left out, as not an image in a class: {listing(map(shown, loose), 5)}.")
     classes = hold_out(names, [each.name for each in groups if each.held_out])
 
     found = [(k, p, path) for k, each in enumerate(groups) for p in PARTS for path in each.files[p]]
@@ -85,7 +87,8 @@ def read_photos(
         Picture(k, hashlib.sha256(pixels[i]).digest(), part, i)
         for i, (k, part, _) in enumerate(found)
     ]
-    parts = divide(without_copies(pictures, groups, list(map(shown, paths)), notes), groups)
+    pictures = without_copies(pictures, groups, list(map(shown, paths)), notes)
+    parts, leaks = divide(pictures, groups, images, notes)
 
     order = [picture for part in parts.values() for picture in part]
     places = torch.tensor([picture.place for picture in order])
@@ -95,10 +98,11 @@ def read_photos(
     labels = torch.tensor([picture.label for picture in order])
     data = Dataset(classes, *map(Split, images[: len(order)].split(sizes), labels.split(sizes)))
     files = {name: [paths[picture.place] for picture in part] for name, part in parts.items()}
-    if pairs := near_copies(data.test.images, data.train.images):
-        examples = some(
-            (f"{shown(files['test'][a])} and {shown(files['train'][b])}" for a, b in pairs), 3
-        )
+    pairs = {paths[a]: paths[b] for a, b in leaks}
+    for a, b in nearly_equal(data.test.images, data.train.images):
+        pairs[files["test"][a]] = files["train"][b]
+    if pairs:
+        examples = listing((f"{shown(a)} and {shown(b)}" for a, b in pairs.items()), 3)
         notes.append(
             f"{len(pairs):,} of {sizes[2]:,} test images are nearly the same as a training image, "
             f"which may flatter the scores: {examples}."

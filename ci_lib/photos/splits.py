@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
-from ..errors import Problem, some
-from .folders import PARTS, Group
+from ..errors import Problem, listing
+from .copies import families
+from .folders import Group
+from .layout import PARTS
 
 SET_ASIDE = 0.15  # of a seen class, for each of validation and test that the user did not give
-NEAR = 2  # root mean square difference, of 255, under which two pictures are nearly the same
 
 
 class Picture(NamedTuple):
@@ -38,50 +38,65 @@ def without_copies(
             kept.append(copies[-1])  # of a held-out class's copies, the one in test/
             repeats += [files] * (len(copies) > 1)
     if leaks:
-        raise Problem(f"The same picture is on both sides of a split: {some(leaks)}. Remove one.")
+        raise Problem(
+            f"The same picture is on both sides of a split: {listing(leaks)}. Remove one."
+        )
     if disputes:
-        notes.append(f"Left out, as the same picture in two classes: {some(disputes, 5)}.")
+        notes.append(f"Left out, as the same picture in two classes: {listing(disputes, 5)}.")
     if repeats:
-        notes.append(f"Used once, as the same picture: {some(repeats, 5)}.")
+        notes.append(f"Used once, as the same picture: {listing(repeats, 5)}.")
     return kept
 
 
-def divide(pictures: list[Picture], groups: list[Group]) -> dict[str, list[Picture]]:
-    """The three splits, in class order. A part that the user gave is never trained on."""
+def divide(
+    pictures: list[Picture], groups: list[Group], images: Tensor, notes: list[str]
+) -> tuple[dict[str, list[Picture]], list[tuple[int, int]]]:
+    """The three splits in class order, and the (test, train) places of near copies across them.
+
+    A part that the user gave is kept as it is, so only there can such copies be.
+    """
     given = {picture.part for picture in pictures if not groups[picture.label].held_out}
-    by_class: list[dict[str, list[Picture]]] = [{part: [] for part in PARTS} for _ in groups]
+    has_test = any(picture.part == "test" for picture in pictures)
+    by_class: list[list[Picture]] = [[] for _ in groups]
     for picture in sorted(pictures):
-        by_class[picture.label][picture.part].append(picture)
+        by_class[picture.label].append(picture)
     parts: dict[str, list[Picture]] = {part: [] for part in PARTS}
+    leaks, related = [], 0
     for each, own in zip(groups, by_class, strict=True):
-        train, validation, test = own.values()
+        train, validation, test = ([p for p in own if p.part == part] for part in PARTS)
         if each.held_out:
-            parts["test"] += test or validation or train
+            parts["test"] += test or (train if has_test else validation or train)
             continue
         if not train:
             raise Problem(f"Every training image of {each.written} is in another class too.")
         if "test" not in given:  # val/ is then what the user scores on
             validation, test = [], validation
-        share = max(1, round(SET_ASIDE * len(train)))
+        kin = [[own[i] for i in family] for family in families(images[[p.place for p in own]])]
+        left = [found for family in kin if (found := [p for p in family if p.part == "train"])]
+        for family in kin if test else ():
+            trained = [p.place for p in family if p.part == "train"]
+            leaks += [(p.place, trained[0]) for p in family if trained and p.part == test[0].part]
+        related += sum(len(family) for family in left if len(family) > 1) * (len(given) < 3)
         for aside in (test, validation)[len(given) - 1 :]:
-            if len(train) > 1:
-                aside[:], train = train[:share], train[share:]
-        for part, chosen in zip(PARTS, (train, validation, test), strict=True):
-            parts[part] += chosen
-    return parts
+            aside += set_aside(left, max(1, round(SET_ASIDE * len(train))))
+        for part, chosen in zip(
+            PARTS, ([p for f in left for p in f], validation, test), strict=True
+        ):
+            parts[part] += sorted(chosen)
+    if related:
+        notes.append(f"{related:,} pictures look like copies, and stay on one side of the split.")
+    return parts, leaks
 
 
-def near_copies(queries: Tensor, images: Tensor) -> list[tuple[int, int]]:
-    """(query, image) pairs such as one picture saved twice with loss, or two frames of a burst."""
-
-    def sketch(batch: Tensor) -> Tensor:
-        pooled = [torch.nn.functional.adaptive_avg_pool2d(b.float(), 6) for b in batch.split(256)]
-        return torch.cat(pooled).flatten(1) - 128
-
-    pairs, sketches = [], sketch(images)
-    for start in range(0, len(queries), 256):
-        batch = queries[start : start + 256]
-        nearest = torch.cdist(sketch(batch), sketches).argmin(dim=1)
-        close = (batch.float() - images[nearest]).square().mean(dim=(1, 2, 3)) < NEAR**2
-        pairs += [(start + i, int(nearest[i])) for i in close.nonzero().flatten().tolist()]
-    return pairs
+def set_aside(left: list[list[Picture]], count: int) -> list[Picture]:
+    """Take whole families from `left`: the first that fit into `count`, or else the smallest."""
+    aside: list[Picture] = []
+    place = 0
+    while len(left) > 1 and place < len(left) and len(aside) < count:
+        if len(aside) + len(left[place]) <= count:
+            aside += left.pop(place)
+        else:
+            place += 1
+    if len(left) > 1 and not aside:
+        aside = left.pop(left.index(min(left, key=len)))
+    return aside

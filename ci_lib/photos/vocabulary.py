@@ -1,10 +1,11 @@
 """The words of a user's class names: mapping them, and pointing out likely slips."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ..errors import Problem, check_choice, some
+from ..errors import Problem, check_choice, listing
 from ..names import word_list, words
 
 Words = str | Iterable[str]  # a list, or text with commas between the words
@@ -15,12 +16,29 @@ def listed(given: Words) -> set[str]:
     return set(word_list(text.replace(",", " "))) if text else set()
 
 
+def undecorated(names: Sequence[str]) -> Callable[[str], str]:
+    """Take from a name what is no word: a copy's "(2)", and a serial number as in 001.Black_Tern.
+
+    A plain number in front is serial if each class has its own, and is known without it.
+    """
+
+    def bare(name: str) -> str:
+        return re.sub(r"(?<=\S)(\s*\(\d+\)| - copy)+\s*$|^\d+[.)](?=\D)", "", name, flags=re.I)
+
+    found = [re.fullmatch(r"([a-z]?\d+)[-_\s]+(.*\w.*)", bare(name), re.I) for name in names]
+    pairs = {(each[1], words(each[2])) for each in found if each}
+    if all(found) and all(len(set(side)) == len(pairs) for side in zip(*pairs, strict=True)):
+        return lambda name: re.sub(r"^[a-z]?\d+[-_\s]+", "", bare(name), flags=re.I)
+    return bare
+
+
 def word_map(
-    names: Iterable[str], rename: Mapping[str, str], drop: Words, keep: Words
+    names: Sequence[str], rename: Mapping[str, str], drop: Words, keep: Words
 ) -> Callable[[str], str]:
     """From a name as written to its words, joined by "-". Renaming comes first."""
     renamed = {"-".join(word_list(old)): word_list(new) for old, new in rename.items()}
-    known = {word for name in names for word in words(name)}
+    bare = undecorated(names)
+    known = {word for name in names for word in words(name) | words(bare(name))}
     for word in renamed:
         check_choice("word", word, sorted(known))
     known.update(*renamed.values())
@@ -33,7 +51,8 @@ def word_map(
     dropped, kept = set(new(listed(drop))), set(new(listed(keep)))
 
     def mapped(name: str) -> str:
-        left = [w for w in new(word_list(name)) if w not in dropped and (w in kept or not kept)]
+        left = [w for w in new(word_list(bare(name))) if w not in dropped]
+        left = [word for word in left if word in kept or not kept]
         if not left:
             raise Problem(f"No word of {name!r} is left after dropping and keeping words.")
         return "-".join(left)
@@ -62,13 +81,13 @@ def review(names: Sequence[str], written: Sequence[str]) -> list[str]:
     alone = [shown for name, shown in pairs if all(uses[word] == 1 for word in words(name))]
     if len(alone) == len(names):
         raise Problem(
-            f"These class names share no word: {some(alone)}. Give each class a folder whose name "
-            "has its words, separated by -, _ or spaces, as in red-circle."
+            f"These class names share no word: {listing(alone)}. Give each class a folder whose "
+            "name has its words, separated by -, _ or spaces, as in red-circle."
         )
-    notes = [f"These classes share no word with another: {some(alone)}."] if alone else []
+    notes = [f"These classes share no word with another: {listing(alone)}."] if alone else []
     if groups := near_identical(uses):
         notes.append(
-            f"These words are nearly the same, but count apart: {some(map('/'.join, groups))}."
+            f"These words are nearly the same, but count apart: {listing(map('/'.join, groups))}."
             f" If they mean the same, map one to the other: --rename {groups[0][1]}={groups[0][0]}."
         )
     return notes

@@ -7,8 +7,8 @@ from urllib.parse import quote, urlsplit
 import nbformat
 
 from ..errors import Problem
-from ..paths import INSTALLED, PROJECT, git
-from ..store import write_atomically
+from ..experiments.files import INSTALLED, PROJECT, git, write_all
+from .sources import check_pair, pair, snapshot
 
 BADGES = re.compile(r"(?<=<!-- badges -->\n).*(?=<!-- /badges -->)", re.DOTALL)
 SETTING = re.compile(r'^REPOSITORY = ".*".*$', re.MULTILINE)
@@ -61,6 +61,7 @@ def write_badges(
     address = public(address or git(project, "remote", "get-url", "origin"))
     branch = branch or git(project, "branch", "--show-current") or "main"
     notebooks = sorted(project.glob("notebooks/[!.]*.ipynb"))
+    before = snapshot([project / "README.md", *(file for each in notebooks for file in pair(each))])
     readme = (project / "README.md").read_text(encoding="utf-8")
     if not BADGES.search(readme):
         raise Problem("README.md needs the lines <!-- badges --> and <!-- /badges -->.")
@@ -69,12 +70,14 @@ def write_badges(
         project / "README.md": BADGES.sub(lambda _: badges(address, branch, notebooks), readme)
     }
     for path in notebooks:
+        check_pair(path)  # or writing both would hide which of them holds an edit
         notebook = nbformat.read(path, 4)
         for cell in notebook.cells:
             cell.source = SETTING.sub(line, cell.source)
         texts[path] = nbformat.writes(notebook) + "\n"
         if (twin := path.with_suffix(".py")).exists():
             texts[twin] = SETTING.sub(line, twin.read_text(encoding="utf-8"))
-    for path, text in texts.items():
-        write_atomically(path, text.encode())
+    if snapshot(before) != before:
+        raise Problem("A notebook or the README was saved just now. Nothing changed; try again.")
+    write_all({path: text.encode() for path, text in texts.items()}, project)
     return f"README.md and {len(notebooks)} notebooks launch {branch} of {address}. Commit them."

@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from .. import stats
-from ..settings import HOLDOUTS
-from ..shapes import parse
-from .tables import CONDITIONS, percent, published
+from ..shapes import HOLDOUTS, parse
+from .tables import percent, published, rows_of
 
 INKS = {
     "red": "#d1342b",
@@ -61,11 +60,11 @@ def histograms(results: pd.DataFrame, holdout: str, conditions: Sequence[str]) -
             style | {"linestyle": "--", "color": "0.2", "mfc": "w"},
         ]
         for place, condition in enumerate(conditions):
-            where = CONDITIONS[condition] | {"holdout": holdout, "class_name": name}
-            shares, errors = run_shares(stats.per_seed(results, **where))
-            seen = stats.per_seed(results, "seen_accuracy", **where).mean()
+            rows = rows_of(results[results.class_name == name], condition)
+            shares, errors = run_shares(stats.per_seed(rows))
+            seen = stats.per_seed(rows, "seen_accuracy").mean()
             label = (
-                f"{condition}: {percent(results, **where)}, seen {100 * seen:.1f}, "
+                f"{condition}: {percent(rows)}, seen {100 * seen:.1f}, "
                 f"published {100 * theirs[holdout, condition, name]:.1f}"
             )
             x = centres + (0, -1.6, 1.6)[place]  # side by side, so that error bars stay apart

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import jupytext
 import nbformat
 import papermill
 from nbclient.exceptions import DeadKernelError
@@ -16,27 +15,15 @@ from ..errors import Problem
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
-def check_pair(path: Path) -> None:
-    """Refuse a notebook whose .py twin says something else: one of them holds a newer edit."""
-    twin = path.with_suffix(".py")
-
-    def cells(file: Path) -> list[tuple[str, str]]:
-        return [(cell.cell_type, cell.source.strip()) for cell in jupytext.read(file).cells]
-
-    if twin.exists() and cells(path) != cells(twin):
-        raise Problem(
-            f"{path} and {twin.name} differ. Run `jupytext --sync` on the one you edited."
-        )
-
-
 def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.NotebookNode:
     """The executed notebook, without anything that belongs to this one execution."""
+    declared = papermill.inspect_notebook(path)
     quiet = ["--IPKernelApp.log_level=ERROR"]  # the kernel's own start-up notices, not a cell's
     try:
         notebook: nbformat.NotebookNode = papermill.execute_notebook(
             path,
             log,
-            parameters,
+            {name: value for name, value in parameters.items() if name in declared},
             kernel_name="python3",
             progress_bar=False,
             stderr_file=sys.stderr,  # the estimate and progress of a notebook's own sweeps

@@ -1,15 +1,11 @@
 """The parameters that every notebook takes, checked and resolved."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..errors import Problem, check_choice, check_whole
-from ..paths import PROJECT, workspace
-from ..results import reported_seeds
-from ..settings import MAX_SEEDS, METHODS, NAMED_METHODS, SCALES, Method, Run, plan
-from ..stats import VERDICT_SEEDS
+from ..experiments.files import PROJECT, workspace
+from ..experiments.plans import MAX_SEEDS, SCALES
 
 SMOKE = "SMOKE TEST, NOT A RESULT"  # on such a figure, and in its file's metadata
 
@@ -17,54 +13,10 @@ SMOKE = "SMOKE TEST, NOT A RESULT"  # on such a figure, and in its file's metada
 @dataclass(frozen=True)
 class Parameters:
     scale: str  # of the figures
-    seeds: dict[str, dict[str, int]]  # scale -> method -> n, for every scale in the tables
+    scales: tuple[str, ...]  # of the tables
+    seeds: int | None  # seeds 0 to n - 1 are drawn; None draws those that are shipped
     results: Path | None
-    out: Path
-    asked: int | None = None  # the number of seeds, if the reader gave one
-
-    def runs(self, methods: Sequence[str] = tuple(METHODS), all_scales: bool = False) -> list[Run]:
-        """The runs behind the figures, and with `all_scales` the shipped ones of other scales."""
-        if absent := [method for method in methods if method not in self.seeds[self.scale]]:
-            check_choice("method", absent[0], METHODS)
-            raise Problem(
-                f"No {self.scale}-scale runs of {', '.join(absent)} are shipped. "
-                "Give a number of seeds to train them."
-            )
-        return [
-            run
-            for scale, seeds in self.seeds.items()
-            if all_scales or scale == self.scale
-            for run in plan(scale, seeds, [method for method in methods if method in seeds])
-        ]
-
-    @property
-    def study_scale(self) -> str:
-        """Of the studies that go past the paper."""
-        return "smoke" if self.scale == "smoke" else "small"
-
-    def beyond(
-        self,
-        methods: Sequence[str | Method] = tuple(NAMED_METHODS),
-        study: str = "reliable",
-        capped: bool = False,
-        scale: str | None = None,
-        **options: Any,
-    ) -> list[Run]:
-        """Paired runs of one such study; if `capped`, on no more seeds than are shipped."""
-        count = self.asked or shipped_seeds(study) or 1
-        count = min(count, shipped_seeds(study) or count) if capped else count
-        return plan(scale or self.study_scale, count, methods, study=study, **options)
-
-
-def shipped_seeds(study: str) -> int | None:
-    """Of a study that goes past the paper; None for any other name."""
-    return max(reported_seeds().get(study, {}).get("small", {}).values(), default=None)
-
-
-def default_scale(shipped: dict[str, dict[str, int]]) -> str:
-    """The paper's own scale, once every method has enough seeds there to show a distribution."""
-    enough = all(shipped.get("paper", {}).get(method, 0) >= VERDICT_SEEDS for method in METHODS)
-    return "paper" if enough else "small"
+    out: Path | None  # None writes no file
 
 
 def resolve(
@@ -73,30 +25,22 @@ def resolve(
     results: str | Path | None = None,
     out: str | Path | None = None,
 ) -> Parameters:
-    shipped = reported_seeds()["reproduction"]
-    chosen = default_scale(shipped) if scale is None else scale
-    check_choice("scale", chosen, SCALES)
-    if seeds is None and chosen == "smoke":
-        seeds = SCALES["smoke"].seeds
+    scales = ("paper", "small") if scale is None and seeds is None else (scale or "paper",)
+    check_choice("scale", scales[0], SCALES)
+    destination, store = folder("out", out), folder("results", results)
+    if scale == "smoke":  # its figures mean nothing, so they never replace real ones
+        seeds = SCALES["smoke"].seeds if seeds is None else seeds
+        base = destination or workspace()
+        real = any(
+            SMOKE.encode() not in each.read_bytes() for each in base.glob("figures/fig*.png")
+        )
+        base = base / "build" / "smoke" if real or base in (PROJECT, workspace()) else base
+        destination, store = destination and base, store or base / "results"
     if seeds is not None:
         check_whole("seeds", seeds, 1, MAX_SEEDS)
-        counts = {chosen: dict.fromkeys(METHODS, seeds)}
     elif results is not None:
         raise Problem("With a folder of results, give the number of seeds to draw from it.")
-    elif scale is None:
-        counts = shipped
-    else:
-        counts = {chosen: shipped.get(chosen, {})}
-
-    destination, store = folder("out", out) or workspace(), folder("results", results)
-    if chosen == "smoke":  # its figures mean nothing, so they never replace real ones
-        real = any(
-            SMOKE.encode() not in path.read_bytes() for path in destination.glob("figures/fig*.png")
-        )
-        if real or destination in (PROJECT, workspace()):
-            destination = destination / "build" / "smoke"
-        store = store or destination / "results"
-    return Parameters(chosen, counts, store, destination, seeds)
+    return Parameters(scales[0], scales, seeds, store, destination)
 
 
 def folder(name: str, value: object) -> Path | None:

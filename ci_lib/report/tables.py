@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .. import stats
-from ..paths import PROJECT
-from ..settings import HOLDOUTS
+from ..errors import Problem
+from ..experiments.files import PROJECT
+from ..experiments.plans import SCALES
+from ..shapes import HOLDOUTS
 
-# The paper's five conditions, each a method and a head.
-CONDITIONS = {
-    "One-hot": {"method": "standard", "head": "own"},
-    "Mixed": {"method": "mixed", "head": "own"},
-    "Standard probe": {"method": "standard", "head": "probe"},
-    "Expanded probe": {"method": "expanded", "head": "probe"},
-    "Random probe": {"method": "random", "head": "probe"},
+Condition = tuple[str, str]  # a method and a head
+CONDITIONS = {  # the paper's five
+    "One-hot": ("standard", "own"),
+    "Mixed": ("mixed", "own"),
+    "Standard probe": ("standard", "probe"),
+    "Expanded probe": ("expanded", "probe"),
+    "Random probe": ("random", "probe"),
 }
 COLUMNS = {
     "accuracy": "Holdout %",
@@ -23,6 +25,14 @@ COLUMNS = {
     "calibrated_seen_accuracy": "Calibrated seen %",
     "curve_area": "Curve area %",
 }
+
+
+def rows_of(results: pd.DataFrame, condition: str | Condition) -> pd.DataFrame:
+    """Those of a method and a head, or of one of the paper's conditions by its name."""
+    method, head = CONDITIONS[condition] if isinstance(condition, str) else condition
+    if (rows := results[(results.method == method) & (results["head"] == head)]).empty:
+        raise Problem(f"No results have the method {method!r} with the head {head!r}.")
+    return rows
 
 
 def published() -> pd.Series:
@@ -43,55 +53,57 @@ def percent(results: pd.DataFrame, column: str = "accuracy", **where: object) ->
 
 
 def with_seen(results: pd.DataFrame, calibrated: bool = False) -> str:
-    """Holdout accuracy of one condition, as "71.2 [63.0, 79.4] (seen 98.1)"."""
+    """Holdout accuracy of one condition, as "71.2 [63.0, 79.4] at 98.1 seen"."""
     prefix = "calibrated_" * calibrated
     seen = stats.per_seed(results, f"{prefix}seen_accuracy").mean()
-    return f"{percent(results, f'{prefix}accuracy')} (seen {100 * seen:.1f})"
+    return f"{percent(results, f'{prefix}accuracy')} at {100 * seen:.1f} seen"
 
 
-def seed_count(results: pd.DataFrame) -> str:
-    """As "20 seeds", or "3 to 10 seeds" where methods differ."""
-    counts = results.groupby(["method", "holdout"]).seed.nunique()
+def evidence(results: pd.DataFrame) -> str:
+    """As "small scale (32 px), 20 seeds", or "3 to 10 seeds" where methods differ."""
+    scales = " and ".join(
+        f"{name} scale" + (f" ({SCALES[name].data.size} px)" if name in SCALES else "")
+        for name in results.scale.unique()
+    )
+    counts = results.groupby(["scale", "reading", "method", "holdout"]).seed.nunique()
     number = counts.max() if counts.min() == counts.max() else f"{counts.min()} to {counts.max()}"
-    return f"{number} seed{'s' * int(counts.max() > 1)}"
+    reading, *others = results.reading.unique()
+    named = f", reading {reading}" + ", chosen by fit" * (reading == "closest")
+    named *= not others and reading != "literal"
+    return f"{scales}, {number} seed{'s' * int(counts.max() > 1)}{named}"
 
 
 def summary(results: pd.DataFrame, conditions: Sequence[str], **columns: str) -> pd.DataFrame:
     """A row per scale, holdout and condition. `columns` maps further columns to their titles."""
     columns = {name: COLUMNS[name] for name in ("accuracy", "seen_accuracy")} | columns
-    rows = []
-    for (scale, holdout), part in results.groupby(["scale", "holdout"]):
-        for condition in conditions:
-            where = CONDITIONS[condition]
-            if where["method"] in set(part.method):
-                row = {"Scale": scale, "Holdout": holdout, "Condition": condition}
-                row["Seeds"] = len(stats.per_seed(part, **where))
-                rows.append(row | {t: percent(part, c, **where) for c, t in columns.items()})
-    return pd.DataFrame(rows).set_index(["Scale", "Holdout", "Condition"])
+    return pd.DataFrame(
+        {"Scale": scale, "Holdout": holdout, "Condition": condition}
+        | {"Seeds": (rows := rows_of(part, condition)).seed.nunique()}
+        | {title: percent(rows, column) for column, title in columns.items()}
+        for (scale, holdout), part in results.groupby(["scale", "holdout"])
+        for condition in conditions
+    ).set_index(["Scale", "Holdout", "Condition"])
 
 
 def beside_published(results: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
     """Holdout accuracy per class: as published, then at each scale with seen accuracy and seeds."""
-    theirs, rows = published(), []
+    theirs, table = published(), []
     for holdout, classes in HOLDOUTS.items():
         for condition in conditions:
-            where = CONDITIONS[condition] | {"holdout": holdout}
+            ours = rows_of(results[results.holdout == holdout], condition)
             for name in (*classes, "average"):
                 value = theirs.get((holdout, condition, name))
                 row = {"Holdout": holdout, "Condition": condition, "Class": name}
                 row["Published"] = "" if value is None else f"{100 * value:.1f}"
-                for scale, part in results.groupby("scale"):
-                    cells = ["not run" if name == "average" else "", "", ""]
-                    if where["method"] in set(part.method):
-                        cells = _cells(part, name, where)
+                for scale, rows in ours.groupby("scale"):
+                    cells = [
+                        percent(rows),
+                        percent(rows, "seen_accuracy"),
+                        str(rows.seed.nunique()),
+                    ]
+                    if name != "average":
+                        cells = [percent(rows, class_name=name), "", ""]
                     titles = (f"{scale}: {title}" for title in ("holdout", "seen", "seeds"))
                     row |= dict(zip(titles, cells, strict=True))
-                rows.append(row)
-    return pd.DataFrame(rows).set_index(["Holdout", "Condition", "Class"])
-
-
-def _cells(results: pd.DataFrame, name: str, where: dict[str, str]) -> list[str]:
-    if name != "average":
-        return [percent(results, class_name=name, **where), "", ""]
-    seeds = len(stats.per_seed(results, **where))
-    return [percent(results, **where), percent(results, "seen_accuracy", **where), str(seeds)]
+                table.append(row)
+    return pd.DataFrame(table).set_index(["Holdout", "Condition", "Class"])

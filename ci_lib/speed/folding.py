@@ -9,7 +9,7 @@ never change, so each one's m and C are computed once.
 import torch
 from torch import Tensor, nn
 
-from .model import Network
+from ..model import Network
 
 
 def patch_statistics(pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -43,21 +43,24 @@ class Folded(nn.Module):
     def __init__(self, network: Network, images: Tensor):
         super().__init__()
         assert isinstance(network.backbone, nn.Sequential)
-        self.network, self.images = network, images
+        self.network, self.classifier, self.images = network, network.classifier, images
         conv, norm, *rest = network.backbone
         assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
         self.parts = conv, norm, nn.Sequential(*rest)  # a tuple: `network` owns their weights
         statistics = [patch_statistics(network.pixels(each)) for each in images.split(8)]
         self.means, self.covariances = map(torch.cat, zip(*statistics, strict=True))
 
-    def forward(self, chosen: Tensor) -> Tensor:
+    def embed(self, chosen: Tensor) -> Tensor:
         conv, norm, rest = self.parts
         pixels = self.network.pixels(self.images[chosen])
         count = pixels[:, 0].numel()
         weight, bias = fold(conv, norm, self.means[chosen], self.covariances[chosen], count)
         with self.network.autocast():
-            embeddings = rest(nn.functional.conv2d(pixels, weight, bias, padding=1))
-        scores: Tensor = self.network.classifier(embeddings.to(pixels.dtype))
+            embeddings: Tensor = rest(nn.functional.conv2d(pixels, weight, bias, padding=1))
+        return embeddings.to(pixels.dtype)
+
+    def forward(self, chosen: Tensor) -> Tensor:
+        scores: Tensor = self.classifier(self.embed(chosen))
         return scores
 
 

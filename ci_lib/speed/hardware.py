@@ -12,7 +12,7 @@ import joblib
 import psutil
 import torch
 
-from .errors import Problem, check_choice
+from ..errors import Problem, check_choice
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -29,12 +29,26 @@ class Hardware:
         check_choice("precision", self.precision, ("auto", "bfloat16", "float32"))
 
     def resolve(self) -> "Hardware":
-        found = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
-        device = next(filter(found.get, found)) if self.device == "auto" else self.device
-        if not found[device]:
-            raise Problem(f"PyTorch finds no {device} device here.")
+        device = self.device
+        if device == "mps" and not torch.mps.is_available():
+            raise Problem("PyTorch finds no mps device here.")
+        if device == "cuda" and (fault := cuda_fault()):
+            raise Problem(fault)
+        if device == "auto":  # never MPS, on which nothing here has been tried
+            device = "cpu" if cuda_fault() else "cuda"
         best = "bfloat16" if has_bfloat16(device) else "float32"
         return Hardware(device, best if self.precision == "auto" else self.precision)
+
+
+def cuda_fault() -> str | None:
+    """Why CUDA cannot be used. A card may be there, yet too old for this build of PyTorch."""
+    if not torch.cuda.is_available():
+        return "PyTorch finds no cuda device here."
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except (RuntimeError, AssertionError) as error:  # the second is from a build without CUDA
+        return f"PyTorch cannot compute on this cuda device: {str(error).splitlines()[0]}"
+    return None
 
 
 def has_bfloat16(device: str) -> bool:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
-from .model import Network
+from ..model import Network
 
 Step = Callable[[Tensor], None]  # trains on the rows with these (B,) numbers
 

@@ -1,5 +1,6 @@
 """Where a sweep's runs are carried out: local processes, or a Dask cluster, through joblib."""
 
+import math
 import os
 import signal
 import threading
@@ -12,11 +13,24 @@ from typing import Any
 
 import psutil
 
-from .errors import Problem
-from .hardware import Hardware, cores, free_memory
-from .settings import Run
+from ..errors import Problem
+from ..speed.hardware import Hardware, cores, free_memory
+from .plans import Run
 
 WORKER_BYTES = 700 * 2**20  # PyTorch and one run's activations, before its images
+# Pixels that one recent core trains on in a second. Only the first estimate rests on these.
+TYPICAL_SPEED = {"bfloat16": 4e6, "float32": 2.5e6}
+
+
+def estimate(pixels: int, workers: int, hardware: Hardware) -> str:
+    """How long it takes to train on so many pixels, and where."""
+    hardware = hardware.resolve()
+    minutes = pixels / TYPICAL_SPEED[hardware.precision] / workers / 60
+    length = f"{minutes / 60:.1f} h" if minutes > 90 else f"{math.ceil(minutes)} min"
+    return (
+        f"{'about' if hardware.device == 'cpu' else 'under'} {length} with {workers} worker(s) "
+        f"on {hardware.device} in {hardware.precision}"
+    )
 
 
 def worker_count(runs: Sequence[Run], hardware: Hardware) -> int:

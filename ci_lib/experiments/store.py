@@ -1,47 +1,17 @@
 """A folder of records, with the checkpoints and embeddings that go with them."""
 
-import hashlib
 import os
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
-from .errors import Problem
-from .paths import SHIPPED_RESULTS, workspace
+from ..errors import Problem
+from .files import SHIPPED_RESULTS, digest, workspace, write_atomically
+from .keys import is_readers, matches
+from .plans import Run
 from .records import Record, read_record
-
-
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Make `folder`, and name it if a write fails."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise Problem(f"Cannot write to {folder}: {error.strerror}.") from None
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader finds the old file or the whole new one, whenever the writer dies."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    with writing_to(path.parent):
-        try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
-
-
-def digest(checkpoint: bytes) -> str:
-    return hashlib.sha256(checkpoint).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -66,13 +36,30 @@ class Store:
             found = merge(found, record)
         return found
 
+    @cached_property
+    def _with_readers_code(self) -> list[Record]:
+        folders = *self.read_only, self.folder
+        paths = (path for folder in folders for path in folder.glob("?" * 16 + ".json"))
+        return [record for record in map(read_record, paths) if is_readers(record.settings)]
+
+    def adopt(self, run: Run) -> None:
+        """Give `run` the keys of an older record of it, in which a function's comments counted."""
+        if is_readers(run.described[0]) and not self._existing(f"{run.key}.json"):
+            older = (each for each in self._with_readers_code if each.seed == run.seed)
+            vars(run)["key"] = next((r.key for r in older if matches(r.settings, run)), run.key)
+        if is_readers(run.described[1:]) and (record := self.record(run.key)):
+            for place, head in enumerate(run.method.heads):
+                keys = (key for key, each in record.heads.items() if matches(each.settings, head))
+                run.head_keys[place] = next(keys, run.head_keys[place])
+
     def embeddings(self, key: str) -> Path | None:
         return next(iter(self._existing(f"embeddings/{key}.safetensors")), None)
 
     def checkpoint(self, record: Record) -> bytes | None:
-        """The cached weights behind a record, if they are here and whole."""
+        """The shipped or cached weights behind a record, if they are here and whole."""
         known = {record.weights} | {head.weights for head in record.heads.values()}
-        cached = (path.read_bytes() for path in self._existing(f"weights/{record.key}.safetensors"))
+        names = (f"{kind}/{record.key}.safetensors" for kind in ("networks", "weights"))
+        cached = (path.read_bytes() for name in names for path in self._existing(name))
         return next((each for each in cached if digest(each) in known), None)
 
     def save(

@@ -2,26 +2,30 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .errors import Problem
-from .paths import SHIPPED_RESULTS
+from ..errors import Problem
+from ..metrics import harmonic_mean
+from .files import SHIPPED_RESULTS
 from .records import Record, read_record
 
 MANIFEST = SHIPPED_RESULTS / "manifest.json"
 
 
-def reported_seeds() -> dict[str, dict[str, dict[str, int]]]:
-    """study -> scale -> method -> n, where seeds 0 to n - 1 are shipped and reported.
+@cache
+def manifest() -> Any:
+    return json.loads(MANIFEST.read_bytes())
 
-    The method "*" stands for all that are not named.
-    """
-    manifest: dict[str, dict[str, dict[str, int]]] = json.loads(MANIFEST.read_bytes())
-    return manifest
+
+def shipped_seeds(study: str, scale: str, method: str) -> int:
+    """n, where seeds 0 to n - 1 are shipped and reported. "*" stands for every other method."""
+    seeds = manifest().get(study, {}).get(scale, {})
+    return int(seeds.get(method, seeds.get("*", 0)))
 
 
 def read_folder(folder: Path) -> Iterator[Record]:
@@ -39,13 +43,8 @@ def load_results(path: str | Path | None = None) -> pd.DataFrame:
     """A row per run, head and held-out class: of a folder, or of the reported shipped runs."""
     if path is not None:
         return tidy(read_folder(Path(path).expanduser()))
-    manifest = reported_seeds()
-
-    def reported(record: Record) -> bool:
-        seeds = manifest.get(record.study, {}).get(record.scale, {})
-        return record.seed < seeds.get(record.method, seeds.get("*", 0))
-
-    return tidy(filter(reported, read_folder(SHIPPED_RESULTS)))
+    shipped = read_folder(SHIPPED_RESULTS)
+    return tidy(r for r in shipped if r.seed < shipped_seeds(r.study, r.scale, r.method))
 
 
 def tidy(records: Iterable[Record]) -> pd.DataFrame:
@@ -64,6 +63,7 @@ def rows(record: Record) -> Iterator[dict[str, Any]]:
     for head_key, head in record.heads.items():
         seen_accuracy = sum(compress(head.correct, seen)) / seen_images
         calibrated_seen_accuracy = sum(compress(head.calibrated_correct, seen)) / seen_images
+        pooled = sum(head.correct[k] for k in held_out) / sum(images[k] for k in held_out)
         for k in held_out:
             yield {
                 "study": record.study,
@@ -81,7 +81,7 @@ def rows(record: Record) -> Iterator[dict[str, Any]]:
                 "calibrated_accuracy": head.calibrated_correct[k] / images[k],
                 "calibrated_seen_accuracy": calibrated_seen_accuracy,
                 "curve_area": head.curve.area,
-                "harmonic_mean": head.harmonic_mean,
+                "harmonic_mean": harmonic_mean(seen_accuracy, pooled),
                 "factorisation": record.factorisation.score,
                 "factorisation_shuffled": record.factorisation.shuffled,
                 "test_images": images[k],

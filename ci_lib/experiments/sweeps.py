@@ -1,5 +1,6 @@
 """Train the runs that have no record yet: in parallel, resumably, and beside other sweeps."""
 
+import os
 import sys
 import threading
 import time
@@ -17,18 +18,20 @@ import filelock
 import joblib
 import safetensors.torch
 from msgspec.structs import replace as relabel
+from tqdm import tqdm
 
-from .errors import Problem, check_whole
-from .hardware import Hardware
-from .heads import Head
-from .progress import Counter, announce, epoch_pixels, progress_bar
+from ..errors import OUT_OF_MEMORY, Problem, check_whole, is_out_of_memory
+from ..heads import Head
+from ..speed.hardware import Hardware
+from .files import write_atomically, writing_to
+from .outcomes import Outcome, execute
+from .plans import Run
 from .records import Labels, Record
-from .runs import execute
-from .settings import Run
-from .store import Store, open_store, write_atomically, writing_to
-from .workers import dask_pool, local_pool, worker_count
+from .store import Store, open_store
+from .workers import dask_pool, estimate, local_pool, worker_count
 
 Files = tuple[Record, bytes, bytes | None]  # a record, its checkpoint and its embeddings
+NO_TRAINING = "CI_LIB_NO_TRAINING"  # an environment variable that makes a missing run an error
 ONE_AT_A_TIME = threading.Lock()  # torch's seed and thread count belong to the whole process
 
 
@@ -50,30 +53,56 @@ def sweep(
     if workers is not None:
         check_whole("workers", workers, 1, 1_024)
     wanted = distinct(runs)
+    for run in (*runs, *wanted):
+        store.adopt(run)
     missing = [run for run in wanted if not finished(run, store)]
     for run in missing:
         run.check_scorable()
     if missing:
+        notice = f"{len(missing)} of {len(wanted)} runs are missing"
+        if os.environ.get(NO_TRAINING):
+            raise Problem(f"{notice}, such as the {missing[0]}, and {NO_TRAINING} is set.")
         # Seed by seed, so that a stopped sweep is balanced; long runs first, to keep cores busy.
         missing.sort(key=lambda run: (run.seed, -run.epochs))
         write_atomically(store.folder / ".claims" / ".gitignore", b"*\n")  # fails before any work
-        costs = [epoch_pixels(run) for run in missing]
+        costs = [len(run.targets().rows) * run.epochs * run.data.size**2 for run in missing]
         if scheduler:
-            pool, notice = dask_pool(scheduler), f"{len(missing)} runs go to {scheduler}."
+            pool, notice = dask_pool(scheduler), f"{notice}, and go to {scheduler}."
         else:
             workers = min(workers or worker_count(missing, hardware), len(missing))
             pool = local_pool(workers)
-            notice = announce(missing, costs, len(wanted), workers, hardware)
+            notice = f"{notice}: {estimate(sum(costs), workers, hardware)}."
         with pool as arguments:
             print(notice, file=sys.stderr)
-            with progress_bar(missing, costs) as counters:
-                failures = train_all(missing, counters, store, hardware, arguments, not scheduler)
+            failures = train_all(missing, costs, store, hardware, arguments, not scheduler)
         if failures:
             raise Problem(
                 f"{len(failures)} of {len(missing)} runs failed; the others are saved.\n"
                 + "\n".join(failures[:3])
             )
     return [labelled(run, store) for run in runs]
+
+
+def load_network(run: Run, results: str | Path | None = None) -> Outcome:
+    """The network and heads behind a run's record, from its stored weights or by training again."""
+    if not isinstance(run, Run):
+        raise Problem(f"Expected one Run, such as plan(...)[0], not a {type(run).__name__}.")
+    (record,), store = sweep([run], results), open_store(results)
+    device, precision = record.provenance.device, record.provenance.precision
+    hardware = Hardware("cpu" if device == "cpu" else "auto", precision.replace("bfloat16", "auto"))
+    if checkpoint := store.checkpoint(record):
+        return execute(run, hardware, 1, earlier=(record, checkpoint))
+    with tqdm(desc="Training again", total=run.epochs, unit="epoch") as bar:
+        outcome = execute(run, hardware, 1, lambda loss: bar.update())
+    if outcome.record.weights == record.weights:
+        write_atomically(store.folder / f"weights/{record.key}.safetensors", outcome.checkpoint)
+    else:
+        warnings.warn(
+            f"The {run} was recorded on other hardware or versions, and came out differently here. "
+            "This network scores as its own .record says.",
+            stacklevel=2,
+        )
+    return outcome
 
 
 def heads_by_key(run: Run) -> dict[str, Head]:
@@ -115,27 +144,23 @@ def labelled(run: Run, store: Store) -> Record:
 
 
 def work(
-    index: int,
-    run: Run,
-    hardware: Hardware,
-    counter: Counter | None,
-    earlier: tuple[Record, bytes] | None,
+    index: int, run: Run, hardware: Hardware, earlier: tuple[Record, bytes] | None
 ) -> tuple[int, Files | str]:
     """One run, on one thread. It returns files rather than write them: workers may have no disk."""
     try:
         with ONE_AT_A_TIME:
-            outcome = execute(run, hardware, 1, counter, earlier)
+            outcome = execute(run, hardware, 1, earlier=earlier)
     except Problem as problem:
         return index, str(problem)
-    except Exception:  # a fault in code, perhaps the reader's, so say where
-        return index, traceback.format_exc()
+    except Exception as error:  # a fault in code, perhaps the reader's, so say where
+        return index, OUT_OF_MEMORY if is_out_of_memory(error) else traceback.format_exc()
     embeddings = safetensors.torch.save(outcome.embeddings) if run.keep_embeddings else None
     return index, (outcome.record, outcome.checkpoint, embeddings)
 
 
 def train_all(
     runs: list[Run],
-    counters: list[Counter],
+    costs: list[int],
     store: Store,
     hardware: Hardware,
     pool: dict[str, Any],
@@ -148,10 +173,13 @@ def train_all(
     """
     waiting, failures = set(range(len(runs))), []
     claims: dict[int, filelock.BaseFileLock] = {}
+    layout = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}, {remaining} left]"
+    bar = tqdm(total=sum(costs), desc=f"run 0/{len(runs)}", bar_format=layout, smoothing=0)
 
     def settle(index: int) -> None:
         waiting.remove(index)
-        counters[index].finish()
+        bar.set_description_str(f"run {len(runs) - len(waiting)}/{len(runs)}", refresh=False)
+        bar.update(costs[index])
         if index in claims:
             claims.pop(index).release()
 
@@ -168,17 +196,14 @@ def train_all(
             record = store.record(run.key)
             checkpoint = store.checkpoint(record) if record else None
             earlier = (record, checkpoint) if record and checkpoint else None
-            counter = counters[index] if local else None
             # No arguments: Dask would park large ones on one worker, and lose them with it.
-            yield joblib.delayed(partial(work, index, run, hardware, counter, earlier))()
+            yield joblib.delayed(partial(work, index, run, hardware, earlier))()
 
     parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1, **pool)
     try:
         while waiting:
             with warnings.catch_warnings():
-                warnings.filterwarnings(
-                    "ignore", ".*input task iterator"
-                )  # said when we stop early
+                warnings.filterwarnings("ignore", ".*input task iterator")  # if we stop early
                 with closing(parallel(jobs())) as outcomes:
                     for index, outcome in outcomes:
                         if isinstance(outcome, str):
@@ -193,6 +218,7 @@ def train_all(
             "run the sweep again, with fewer workers."
         ) from None
     finally:
+        bar.close()
         for lock in claims.values():
             lock.release()
     return failures

@@ -1,15 +1,24 @@
 """The record of a run: its format, and reading it."""
 
 import operator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
-from .errors import Problem
+from .. import metrics
+from ..errors import Problem
 
 FORMAT = 1
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+# By its stored name and its function, what a head of `reliable` from before 0.4 is called now.
+RENAMED = {("own", "word_ridge"): "words", ("classifier", "own"): "own"}
+
+
+def rounded(values: Iterable[Any], digits: int) -> list[float]:
+    """Significant digits, which keep records small."""
+    return [float(f"{value:.{digits}g}") for value in values]
 
 
 class Curve(msgspec.Struct, frozen=True):
@@ -19,6 +28,17 @@ class Curve(msgspec.Struct, frozen=True):
     seen: list[float]
     holdout: list[float]
     area: Share
+
+    @staticmethod
+    def of(scores: metrics.Array, labels: metrics.Array, seen: metrics.Array) -> "Curve":
+        biases, on_seen, on_holdout = metrics.bias_curve(scores, labels, seen)
+        points = metrics.thin_curve(on_seen, on_holdout)
+        return Curve(
+            rounded(biases[points], 3),
+            rounded(on_seen[points], 4),
+            rounded(on_holdout[points], 4),
+            round(metrics.curve_area(on_seen, on_holdout), 10),
+        )
 
 
 class HeadResult(msgspec.Struct, frozen=True):
@@ -33,6 +53,10 @@ class HeadResult(msgspec.Struct, frozen=True):
     calibrated_correct: list[int]  # `correct` with that bias
     harmonic_mean: Share  # of seen and holdout accuracy, at zero bias
     curve: Curve
+
+    def renamed(self) -> "HeadResult":
+        name = RENAMED.get((self.name, str(self.settings.get("fit", {}).get("@"))))
+        return msgspec.structs.replace(self, name=name) if name else self
 
 
 class Factorisation(msgspec.Struct, frozen=True):
@@ -109,7 +133,9 @@ def read_record(path: Path) -> Record:
         text = path.read_bytes()
         version = msgspec.json.decode(text, type=_Version).format
         if version == FORMAT:
-            return msgspec.json.decode(text, type=Record)
+            record = msgspec.json.decode(text, type=Record)
+            record.heads.update({key: head.renamed() for key, head in record.heads.items()})
+            return record
     except OSError as error:
         raise Problem(f"Cannot read {path}: {error.strerror}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

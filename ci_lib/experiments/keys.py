@@ -5,33 +5,82 @@ import dis
 import hashlib
 import importlib
 import inspect
+import io
 import json
 import re
 import sys
+import tokenize
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
 import torch
 
-from .errors import Problem
+from ..errors import Problem
 
 PROTOCOL = 1  # raise it when the same settings give other numbers on purpose
 
 
 def key(settings: object) -> str:
     """Settings at their defaults are left out, so a new setting orphans no record."""
-    text = json.dumps([PROTOCOL, describe(settings, defaults=False)], sort_keys=True)
+    text = json.dumps([PROTOCOL, essence(describe(settings, defaults=False))], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def agrees(stored: Any, current: Any) -> bool:
-    """Whether described settings are the same, but for settings that have been added since."""
-    if isinstance(stored, dict) and isinstance(current, dict):
-        return all(name in current and agrees(stored[name], current[name]) for name in stored)
-    return bool(stored == current)
+def matches(stored: Any, settings: object) -> bool:
+    """Whether `stored` describes these settings, but for any at their defaults that are newer."""
+
+    def within(part: Any, whole: Any) -> bool:
+        if isinstance(part, dict) and isinstance(whole, dict):
+            return all(name in whole and within(part[name], whole[name]) for name in part)
+        if isinstance(part, list) and isinstance(whole, list):
+            return len(part) == len(whole) and all(map(within, part, whole))
+        return bool(part == whole)
+
+    least, stored, most = essence([describe(settings, False), stored, describe(settings)])
+    return within(least, stored) and within(stored, most)
+
+
+def is_readers(described: Any) -> bool:
+    """Whether described settings hold code that is neither ours nor a library's."""
+    return '"source":' in json.dumps(described)
+
+
+def essence(described: Any) -> Any:
+    """Without what changes no answer: remarks in code, and how one Python compiles a lambda."""
+    if isinstance(described, list):
+        return list(map(essence, described))
+    if not isinstance(described, dict):
+        return described
+    if described.keys() >= {"name", "source", "uses"}:
+        described = described | {"source": without_remarks(described["source"])}
+        if "columns" in described:  # where it ends tells it from others on its line
+            described["columns"] = max(end or 0 for _, end in described["columns"])
+    return {name: essence(each) for name, each in described.items()}
+
+
+@cache
+def without_remarks(source: str) -> str:
+    """Code less its comments, docstrings and blank lines."""
+    lines, code = source.split("\n"), []
+    with suppress(tokenize.TokenError):  # a lambda's line may end within brackets
+        for token in tokenize.generate_tokens(io.StringIO(source).readline):
+            row, column = token.start
+            if token.type == tokenize.COMMENT:
+                lines[row - 1] = lines[row - 1][:column].rstrip()
+            elif token.type != tokenize.NL:
+                code.append(token)
+    for before, token, after in zip(code, code[1:], code[2:], strict=False):
+        alone = (
+            before.type in (tokenize.NEWLINE, tokenize.INDENT) and after.type == tokenize.NEWLINE
+        )
+        if token.type == tokenize.STRING and alone:
+            for row in range(token.start[0] - 1, token.end[0]):
+                lines[row] = ""
+    return "".join(f"{line}\n" for line in lines if line.strip())
 
 
 def describe(value: Any, defaults: bool = True, within: tuple[object, ...] = ()) -> Any:
@@ -115,8 +164,8 @@ def _identity(code: Any, part: Callable[[object], Any]) -> Any:
         members = {
             name: member.fget if isinstance(member, property) else getattr(code, name)
             for name, member in vars(code).items()
-            if not name.startswith("__")
-            or (name in ("__init__", "__call__") and not dataclasses.is_dataclass(code))
+            if not name.startswith(("__", "_abc_", "_is_protocol"))
+            or (name == "__init__" and not dataclasses.is_dataclass(code))
             or name in ("__call__", "__post_init__")
         }
         return {"name": code.__qualname__, "bases": part(code.__bases__), "members": part(members)}

@@ -1,0 +1,1 @@
+"""Runs: planning them, training them in parallel, and keeping and checking their records."""
