@@ -163,8 +163,9 @@ def test_ctrl_c_in_a_notebook_stops_reproduce_with_one_line(send, tmp_path):
     process = subprocess.Popen([*CLI, "reproduce", "--out", tmp_path], **options)
     wait_for((tmp_path / "started").exists)
     send(process.pid, signal.SIGINT)
-    _, last = process.communicate(timeout=60)[1].splitlines()
-    assert process.returncode == 130 and last.startswith("Stopped.")
+    said = process.communicate(timeout=60)[1]
+    assert len(said.splitlines()) == 2, said
+    assert process.returncode == 130 and "\nStopped." in said
     assert not (tmp_path / "figures").exists()
 
 

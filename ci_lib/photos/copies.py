@@ -3,7 +3,7 @@
 import torch
 from scipy.cluster.hierarchy import DisjointSet
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, normalize
+from torch.nn.functional import adaptive_avg_pool1d, adaptive_avg_pool2d, avg_pool2d, normalize
 
 from .pictures import GREY
 
@@ -14,21 +14,26 @@ NEIGHBOURS = 6  # of each picture, that get a closer look
 NEAR = 2  # root mean square difference, of 255, under which even two classes share a picture
 
 
-def sketches(images: Tensor, side: int) -> Tensor:
-    """(N, 3, side, side) thumbnails of length 1, the same at any brightness and contrast."""
+def sketches(images: Tensor) -> Tensor:
+    """(N, 3, 16, 16) thumbnails less their mean colour, in which the margins are zero."""
     found = []
-    for batch in images.split(256):
-        lit = (batch != GREY[0]).any(dim=1, keepdim=True)
-        picture = (lit.any(dim=2, keepdim=True) & lit.any(dim=3, keepdim=True)).float()  # no margin
-        small, share = (adaptive_avg_pool2d(each, side) for each in (batch * picture, picture))
+    for batch in images.split(64):
+        lit = (batch ^ GREY[0]).permute(0, 2, 3, 1).flatten(2)  # (n, rows, columns * 3)
+        rows, columns = lit.amax(2), lit.amax(1).unflatten(1, (-1, 3)).amax(2)
+        rows, columns = (adaptive_avg_pool1d((each > 0).float(), 16) for each in (rows, columns))
+        share = rows[:, None, :, None] * columns[:, None, None, :]  # of each cell that is picture
+        small = adaptive_avg_pool2d(batch.float(), 16).contiguous() - GREY[0]
         mean = small.sum((2, 3), keepdim=True) / share.sum((2, 3), keepdim=True).clamp(min=1e-6)
-        found.append(normalize(small - mean * share, dim=(1, 2, 3), eps=1))  # type: ignore[arg-type]
-    return torch.cat(found).contiguous()
+        found.append(small - mean * share)
+    return torch.cat(found)
 
 
 def families(images: Tensor) -> list[list[int]]:
     """The places of one class's images, with near copies together, in the order of their first."""
-    rough, fine, links = sketches(images, 4), sketches(images, 16), list[tuple[float, int, int]]()
+    fine, links = sketches(images), list[tuple[float, int, int]]()
+    rough, fine = (  # at length 1, they are the same at any brightness and contrast
+        normalize(each.flatten(1), eps=1).view_as(each) for each in (avg_pool2d(fine, 4), fine)
+    )
     for chosen in torch.arange(len(images)).split(256):
         for view in (torch.clone, lambda sketch: sketch.flip(3)):
             likeness = view(rough[chosen]).flatten(1) @ rough.flatten(1).T
@@ -38,7 +43,7 @@ def families(images: Tensor) -> list[list[int]]:
             links += zip(
                 *(x.tolist() for x in (likeness[i, j], chosen[i], nearest[i, j])), strict=True
             )
-    joined, small = DisjointSet(range(len(images))), max(12, len(images) // 20)
+    joined, small = DisjointSet(range(len(images))), min(max(12, len(images) // 20), 50)
     for strength, a, b in sorted(links, reverse=True):
         if strength > CERTAIN or joined.subset_size(a) + joined.subset_size(b) <= small:
             joined.merge(a, b)

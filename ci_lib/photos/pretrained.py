@@ -81,7 +81,7 @@ def from_transformers(name: str) -> tuple[nn.Module, Any, Any, list[int]]:
     """Each kind of model prepares its input in its own way, so see what that does to colours."""
     library = import_module("transformers")
     model = library.AutoModel.from_pretrained(name, trust_remote_code=False).float()
-    model.config.mask_ratio = 0  # ViT-MAE would hide most of each image, as in its training
+    model.config.mask_ratio = 0.0  # ViT-MAE would hide most of each image, as in its training
     prepare = library.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
     colours = [Image.new("RGB", (256, 256), each) for each in ("black", "red", "lime", "blue")]
     prepared = prepare(images=colours, return_tensors="pt").pixel_values

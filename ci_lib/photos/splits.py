@@ -61,7 +61,7 @@ def divide(
     for picture in sorted(pictures):
         by_class[picture.label].append(picture)
     parts: dict[str, list[Picture]] = {part: [] for part in PARTS}
-    leaks, related = [], 0
+    leaks, alike = [], []
     for each, own in zip(groups, by_class, strict=True):
         train, validation, test = ([p for p in own if p.part == part] for part in PARTS)
         if each.held_out:
@@ -76,15 +76,15 @@ def divide(
         for family in kin if test else ():
             trained = [p.place for p in family if p.part == "train"]
             leaks += [(p.place, trained[0]) for p in family if trained and p.part == test[0].part]
-        related += sum(len(family) for family in left if len(family) > 1) * (len(given) < 3)
+        alike += [each.written] * (len(left) == 1 < len(train) and len(given) < 3)
         for aside in (test, validation)[len(given) - 1 :]:
             aside += set_aside(left, max(1, round(SET_ASIDE * len(train))))
         for part, chosen in zip(
             PARTS, ([p for f in left for p in f], validation, test), strict=True
         ):
             parts[part] += sorted(chosen)
-    if related:
-        notes.append(f"{related:,} pictures look like copies, and stay on one side of the split.")
+    if alike:
+        notes.append(f"Not split, as all their pictures are nearly the same: {listing(alike)}.")
     return parts, leaks
 
 

@@ -81,9 +81,9 @@ class Comparison:
         header, *body = ("{}" + " & ".join(map(text, cells)) + r" \\" for cells in lines)
         caption = f"Accuracy in percent [95% interval over seeds], at {evidence(self.rows)}."
         return "\n".join([
-            r"\begin{table}", r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{text(caption)}}}", rf"\begin{{tabular}}{{ll{'r' * self.table.shape[1]}}}",
-            r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", r"\end{table}",
+            r"\begin{table}\scriptsize\setlength{\tabcolsep}{3pt}", rf"\caption{{{text(caption)}}}",
+            rf"\makebox[\linewidth]{{\begin{{tabular}}{{ll{'r' * self.table.shape[1]}}}",
+            r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}}", r"\end{table}",
         ])  # fmt: skip
 
     def phrase(self, label: str, against: str | None = None) -> str:

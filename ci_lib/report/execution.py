@@ -18,7 +18,7 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.NotebookNode:
     """The executed notebook, without anything that belongs to this one execution."""
     declared = papermill.inspect_notebook(path)
-    quiet = ["--IPKernelApp.log_level=ERROR"]  # the kernel's own start-up notices, not a cell's
+    quiet = ["--IPKernelApp.log_level=CRITICAL"]  # its noise at starting and stopping, not a cell's
     try:
         notebook: nbformat.NotebookNode = papermill.execute_notebook(
             path,
