@@ -1,8 +1,10 @@
 """What every source of images hands to training: three splits, as whole tensors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from .names import Classes
@@ -10,8 +12,14 @@ from .names import Classes
 
 @dataclass(frozen=True)
 class Split:
-    images: Tensor  # (N, 3, size, size) uint8, channels last in memory
+    images: Tensor  # (N, 3, size, size) uint8
     labels: Tensor  # (N,) indices into Classes.names
+
+    @staticmethod
+    def of(by_class: Sequence[Tensor]) -> "Split":
+        """From each class's images in turn. A class may have none."""
+        images = torch.cat(list(by_class)).contiguous(memory_format=torch.channels_last)
+        return Split(images, torch.repeat_interleave(torch.tensor(list(map(len, by_class)))))
 
 
 @dataclass(frozen=True)

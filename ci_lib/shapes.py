@@ -158,11 +158,8 @@ class Shapes:
         }
 
     def load(self, classes: Classes) -> Dataset:
-        splits = {}
-        for split, counts in self.counts(classes).items():
-            images = [self.draw(*each, split) for each in zip(self.names, counts, strict=True)]
-            splits[split] = Split(
-                torch.cat(images).contiguous(memory_format=torch.channels_last),
-                torch.repeat_interleave(torch.tensor(counts)),
-            )
+        splits = {
+            split: Split.of([self.draw(*each, split) for each in zip(self.names, n, strict=True)])
+            for split, n in self.counts(classes).items()
+        }
         return Dataset(classes, **splits)

@@ -110,8 +110,9 @@ def test_predict_names_every_file_that_it_cannot_use(root, monkeypatch, capsys):
     monkeypatch.setattr("ci_lib.photos.models.CHUNK", 4)
     for name in ("blue-circle/0.png", "red-cross/5.png", "notes.txt"):
         (root / name).write_text("no picture")
+    (root / "z.png").symlink_to(root / "z.png")
     model = ROOT / "tests" / "model-format-1.safetensors"
-    with pytest.raises(ci.Problem, match="2 image.*blue-circle.*red-cross") as error:
+    with pytest.raises(ci.Problem, match="3 image.*blue-circle.*red-cross.*z.png") as error:
         ci.load_model(model).predict(root)
     good = error.value.predictions
     pd.testing.assert_frame_equal(good, ci.load_model(model).predict(list(good.file)), atol=2e-4)

@@ -102,6 +102,20 @@ def test_a_part_that_returns_the_wrong_thing_is_named(part, run):
         execute(replace(run, method=replace(run.method, **part)))
 
 
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        (lambda split: replace(split, labels=split.labels.flip(0)), "train split must be in class"),
+        (lambda split: replace(split, images=split.images / 255), "train images must be uint8"),
+    ],
+)
+def test_a_source_that_breaks_its_protocol_is_named(change, message, run, monkeypatch):
+    data = run.data.load(run.classes)
+    monkeypatch.setattr(Shapes, "load", lambda *_: replace(data, train=change(data.train)))
+    with pytest.raises(ci.Problem, match=message):
+        execute(run)
+
+
 def test_a_method_can_bring_its_own_classifier(run):
     def deep(width, names):
         return nn.Sequential(nn.Linear(width, 5), nn.ReLU(), nn.Linear(5, len(names)))

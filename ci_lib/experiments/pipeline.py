@@ -61,6 +61,7 @@ def train_network(
     """
     with torch_stream(run.seed, "initialisation"):
         data, method, names = run.data.load(run.classes), run.method, run.data.names
+        check_data(run, data)
         network = Network(
             run.backbone,
             run.data.size,
@@ -85,6 +86,18 @@ def train_network(
         stale = None if all(head.refreshed for head in method.heads) else embed()
         refresh_batch_norm(network, data.train.images, stream(run.seed, "refresh"), run.batch)
         return Trained(network, data, embed(), stale, history, checkpoint, seconds)
+
+
+def check_data(run: Run, data: Dataset) -> None:
+    """Targets are made from a source's counts, so images in another order would be mislabelled."""
+    for name, counts in run.data.counts(run.classes).items():
+        split, side = getattr(data, name), run.data.size
+        if split.labels.tolist() != np.repeat(range(len(counts)), counts).tolist():
+            raise Problem(f"The source's {name} split must be in class order, as `counts` says.")
+        if (split.images.dtype, split.images.shape) != (torch.uint8, (sum(counts), 3, side, side)):
+            raise Problem(f"The source's {name} images must be uint8, of shape (N, 3, size, size).")
+        if name != "test" and np.dot(counts, np.logical_not(run.classes.seen)):
+            raise Problem(f"The source's {name} split has images of a held-out class.")
 
 
 def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:

@@ -90,8 +90,8 @@ def notebook_variables(path: Path) -> dict[str, Any]:
 
 @cache
 def study_runs() -> dict[str, Run]:
-    """The runs of the studies in notebooks 7 to 11, by the keys of their records."""
-    paths = sorted(PROJECT.glob("notebooks/[0-9]*.py"))[6:]
+    """The runs that the notebooks' studies ask for, by the keys of their records."""
+    paths = (path for path in PROJECT.glob("notebooks/*.py") if b"nb.study" in path.read_bytes())
     runs = distinct([run for path in paths for run in notebook_variables(path)["nb"].runs])
     store = open_store(SHIPPED_RESULTS)
     for run in runs:

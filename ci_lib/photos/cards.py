@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from ..data import Dataset, Split
@@ -73,11 +72,6 @@ class Cards:
         return {split: list(map(len, places)) for split, places in self.places(classes).items()}
 
     def load(self, classes: Classes) -> Dataset:
-        splits = {
-            split: Split(
-                card_images(self.folder, self.digest, self.size)[sum(places, [])],
-                torch.repeat_interleave(torch.tensor(list(map(len, places)))),
-            )
-            for split, places in self.places(classes).items()
-        }
+        places, images = self.places(classes), card_images(self.folder, self.digest, self.size)
+        splits = {split: Split.of([images[own] for own in each]) for split, each in places.items()}
         return with_validation_relit(Dataset(classes, **splits))

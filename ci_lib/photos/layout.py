@@ -81,7 +81,8 @@ def class_folders(root: Path, subfolders: str | None = None) -> tuple[list[Folde
     for part, folder in tops:
         trees.append((part, folder, tree := walk(folder)))
         check_count(count := count + sum(map(is_picture, sum(tree.values(), []))))
-        if splits := [inner for inner in tree if part_of(inner.name, whole=True)]:
+        splits = [inner for inner in tree if part_of(inner.name, whole=True)]
+        if splits and subfolders != "words":  # in which case a train may be a thing on rails
             raise Problem(f"{splits[0]} looks like a split. Put train/ and test/ at the top.")
     if (subfolders or read_nesting([each[1:] for each in trees])) == "ignore":
         found = [Folder(p, top.name, top, sum(tree.values(), [])) for p, top, tree in trees]

@@ -41,8 +41,13 @@ def entries(folder: Path, above: tuple[Path, ...] = ()) -> tuple[list[Path], lis
             raise Problem(f"{folder} links to a folder that contains it.")
         found = sorted(os.scandir(folder), key=lambda entry: entry.name)
         found = [each for each in found if each.name[0] != "." and each.name.lower() not in LITTER]
-        folders = [folder / each.name for each in found if each.is_dir()]
-        return folders, [folder / each.name for each in found if not each.is_dir()]
+        folders: list[Path] = []
+        files: list[Path] = []
+        for each in found:  # a broken link that is named as a picture is one bad file
+            path = folder / each.name
+            is_file = each.is_symlink() and is_picture(path) or not each.is_dir()
+            (files if is_file else folders).append(path)
+        return folders, files
     except OSError as error:
         raise Problem(f"Cannot read the folder {error.filename}: {error.strerror}.") from None
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import torch
 
 from ..data import Dataset, Split
-from ..errors import Problem, check_whole, listing
+from ..errors import OUT_OF_MEMORY, Problem, check_whole, listing
 from ..names import Classes, hold_out
 from ..shapes import MAX_BYTES
+from ..speed.hardware import free_memory
 from .copies import nearly_equal
 from .folders import gather, without_strays
 from .layout import PARTS, class_folders
@@ -81,6 +82,8 @@ def read_photos(
         raise Problem(
             f"{len(paths):,} images of {size} pixels take over 4 GB. Use fewer, or smaller."
         )
+    if len(paths) * 3 * size**2 > free_memory():
+        raise Problem(OUT_OF_MEMORY)
     images = read_pictures(paths, size)
     pixels = images.permute(0, 2, 3, 1).numpy()
     pictures = [
