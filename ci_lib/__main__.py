@@ -8,7 +8,7 @@ from typing import Any
 from .errors import OUT_OF_MEMORY, Problem, is_out_of_memory
 
 DEVICE = "cpu, cuda or mps (cuda if it works, or else cpu)"
-METHOD = "standard, mixed, expanded, random, reliable, unfaded, gentle or thickened"
+METHOD = "standard, mixed, expanded, random, reliable, unfaded or factored"
 RESULTS = "use this folder of records alone (the shipped records, then results/)"
 
 
@@ -71,6 +71,7 @@ def predict(options: argparse.Namespace) -> None:
     from .photos.models import Unreadable, as_csv, load_model
 
     model = load_model(options.model, options.device)
+    model = model.with_classes(options.add_class) if options.add_class else model
     try:
         emit(as_csv(model.predict(options.images, top=options.top)))
     except Unreadable as error:
@@ -134,14 +135,21 @@ def parser() -> argparse.ArgumentParser:
     add("--scale", default="small", help="the scale to pick from (small)")
     add("--results", metavar="DIR", help="the folder of records to check (the shipped ones)")
 
-    command = commands.add_parser("fit", help="train on your own folder of images")
+    command = commands.add_parser("fit", help="train on your own images")
     command.set_defaults(command=fit)
     add = command.add_argument
-    add("folder", metavar="FOLDER", help="has a subfolder for each class, named by its words")
+    add(
+        "folder", metavar="FOLDER", help="with a subfolder for each class; or a CSV, or a benchmark"
+    )
     add("--out", required=True, metavar="DIR", help="receives the model and the reports")
     repeatable: dict[str, Any] = {"action": "append", "default": []}
     add("--holdout", **repeatable, metavar="NAME", help="a class not to train on; repeatable")
-    add("--method", default="auto", help=f"{METHOD} (auto: reliable or gentle)")
+    add("--method", default="factored", help=f"{METHOD} (factored)")
+    add(
+        "--cross-validate",
+        action="store_true",
+        help="estimate unseen accuracy; five more trainings",
+    )
     add("--subfolders", metavar="HOW", help="of a class: more words, or ignore (as is clear)")
     add("--epochs", type=int, metavar="N", help="(by the number of images)")
     add("--size", type=int, metavar="PX", help="image side (64, or 224 with --backbone)")
@@ -158,6 +166,7 @@ def parser() -> argparse.ArgumentParser:
     add = command.add_argument
     add("model", metavar="MODEL_DIR", help="the --out of fit")
     add("images", nargs="+", metavar="IMAGE_OR_FOLDER")
+    add("--add-class", **repeatable, metavar="NAME", help="a new combination of words; repeatable")
     add("--top", type=int, default=3, metavar="N", help="classes for each image (3)")
     add("--device", default="auto", help=DEVICE)
 

@@ -93,21 +93,6 @@ def random_copies(
     return replace(targets, labels=torch.cat([labels, seen[(true_place + shift) % len(seen)]]))
 
 
-def thickened(
-    labels: Tensor, classes: Classes, rng: np.random.Generator, keep: float = 1 / 3
-) -> Targets:
-    """`mixed` for many classes: where the true class would get less than `keep`, it gets that.
-
-    No row of the paper's twelve classes is below a third, so there the two are the same.
-    """
-    check_number("keep", keep, 0, 1)
-    table = mixed_labels(classes.names)
-    thin = table.diag() < keep
-    table[thin] *= (1 - keep) / (1 - table.diag()[thin, None])
-    table.diagonal()[thin] = keep
-    return Targets(torch.arange(len(labels)), labels, table)
-
-
 def additive_labels(names: Sequence[str], keep: float = 0.8) -> Tensor:
     """Not in the paper: (K, K) soft targets that fall by one factor for each word that differs.
 

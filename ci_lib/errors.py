@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
 
 OUT_OF_MEMORY = "There is too little memory. Use fewer or smaller images, or fewer workers."
 
@@ -20,6 +22,12 @@ def listing(things: Iterable[object], most: int = 20) -> str:
     """A list for a message, cut short if need be."""
     shown = [str(thing) for thing in things]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" * (len(shown) > most))
+
+
+def as_path(kind: str, value: object) -> Path:
+    if not isinstance(value, str | PathLike):
+        raise Problem(f"{kind} must be a path, not {value!r}.")
+    return Path(value).expanduser()
 
 
 def check_choice(kind: str, value: object, known: Iterable[str]) -> None:

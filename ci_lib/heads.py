@@ -1,15 +1,14 @@
 """Heads: ways to turn a trained backbone's embeddings into class scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .distortions import Distortion, mixed
 from .errors import check_whole
-from .metrics import balanced_accuracy, right_among_seen
+from .metrics import Array, calibration_bias
 from .names import Classes, word_table
 from .streams import stream, torch_stream
 from .training import Optimiser, adam, train
@@ -91,24 +90,10 @@ def word_ridge(frozen: Frozen, penalty: float = 1e-3) -> Scorer:
     return lambda z: -torch.cdist((z - x_mean) @ weights + y_mean, table).square()
 
 
-def tuned_word_ridge(
-    frozen: Frozen, penalties: Sequence[float] = (0.1, 1, 0.01, 10, 1e-3)
-) -> Scorer:
-    """`word_ridge` with the penalty that does best on validation, the first on a tie."""
-    assert frozen.validation
-    embeddings, labels = frozen.validation[0], frozen.validation[1].numpy()
-
-    def accuracy(scorer: Scorer) -> float:
-        right = right_among_seen(scorer(embeddings).numpy(), labels, np.array(frozen.classes.seen))
-        return round(balanced_accuracy(right, labels), 9)
-
-    return max((word_ridge(frozen, penalty) for penalty in penalties), key=accuracy)
-
-
 @dataclass(frozen=True)
 class Head:
     name: str = field(compare=False)
     fit: Callable[[Frozen], Scorer]
     refreshed: bool = True  # whether batch-norm statistics are recomputed after training
     calibrated: bool = False  # whether it predicts with the calibration bias added
-    spends: float = 0  # `up_to` of that calibration: above 0, a head that errs gets a larger bias
+    calibration: Callable[[Array, Array, Array], float] = calibration_bias  # which finds that bias

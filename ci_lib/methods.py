@@ -1,16 +1,23 @@
 """A method: what the network is told, how it learns, and how its embedding is then read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from .distortions import Distortion, additive, expanded, mixed, one_hot, random_copies, thickened
+from torch import nn
+
+from .distortions import Distortion, additive, expanded, mixed, one_hot, random_copies
 from .errors import check_choice, check_number
+from .factored.head import gaussian
+from .factored.views import TwoViews, WordsByView, each_view, seen_additive, vary
 from .heads import Head, own, probe, word_ridge
-from .model import Classifier, linear
+from .metrics import fair_bias
+from .model import Backbone, Classifier, linear
 from .training import Augment, Loss, Optimiser, adam, cross_entropy, one_cycle
 
 OWN, PROBE = Head("own", own), Head("probe", probe)
 WORDS = Head("words", word_ridge, calibrated=True)
+GAUSSIAN = Head("gaussian", gaussian, calibrated=True, calibration=fair_bias)
 STALE = Head("own-stale", own, refreshed=False), Head("probe-stale", probe, refreshed=False)
 
 
@@ -28,6 +35,7 @@ class Method:
     loss: Loss = cross_entropy
     augment: Augment | None = None
     watches: str = "training"  # the loss that a plateau schedule follows, or "validation"
+    wrap: Callable[[int, Backbone], nn.Module] | None = None  # builds a network around the run's
 
     def __post_init__(self) -> None:
         check_number("saturation", self.saturation, 0, 1)
@@ -42,10 +50,17 @@ METHODS = {
     "random": Method("random", random_copies, length=4),
 }
 
-# Ours. Faded colour and strong weight decay make words add, but can stop hard images from being
-# learnt, so there are milder versions.
+# Ours. Faded colour and strong weight decay suit the paper's shapes; `factored` is for any images.
 RELIABLE = Method("reliable", additive, one_cycle, (WORDS, OWN, PROBE), saturation=0.05)
 UNFADED = replace(RELIABLE, name="unfaded", saturation=1)
-GENTLE = replace(UNFADED, name="gentle", optimiser=partial(one_cycle, weight_decay=0.1))
-OURS = RELIABLE, UNFADED, GENTLE, Method("thickened", thickened)
-NAMED_METHODS = METHODS | {method.name: method for method in OURS}
+FACTORED = Method(
+    "factored",
+    seen_additive,
+    partial(one_cycle, weight_decay=0.1),
+    (GAUSSIAN,),
+    classifier=WordsByView,
+    loss=each_view,
+    augment=vary,
+    wrap=TwoViews,
+)
+NAMED_METHODS = METHODS | {method.name: method for method in (RELIABLE, UNFADED, FACTORED)}

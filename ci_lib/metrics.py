@@ -4,11 +4,13 @@ Throughout, `scores` is (N, K), `labels` is (N,), and `seen` is a (K,) mask of t
 """
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp
 
 from .names import Classes, word_table
 
@@ -17,13 +19,29 @@ CALIBRATION_COST = 0.01
 SHUFFLES = 200
 
 
-def contenders(scores: Array, seen: Array) -> tuple[Array, Array, Array]:
+class Rows(Protocol):
+    """An (N, K) array, or anything else that gives slices of one."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Array: ...
+
+
+def by_rows(scores: Rows) -> Iterator[Array]:
+    """A few million scores at a time, which bounds the memory that work on them takes."""
+    step = 1 + 2_000_000 // scores[:1].shape[1]
+    return (scores[start : start + step] for start in range(0, max(1, len(scores)), step))
+
+
+def contenders(scores: Rows, seen: Array) -> tuple[Array, Array, Array]:
     """For each image: the best seen class, the best held-out class, and the first one's lead."""
-    inside, outside = (
-        np.flatnonzero(mask)[scores[:, mask].argmax(axis=1)] for mask in (seen, ~seen)
-    )
-    rows = np.arange(len(scores))
-    return inside, outside, scores[rows, inside].astype(np.float64) - scores[rows, outside]
+    found = []
+    for part in by_rows(scores):
+        inside, outside = (np.flatnonzero(m)[part[:, m].argmax(axis=1)] for m in (seen, ~seen))
+        rows = np.arange(len(part))
+        found.append((inside, outside, part[rows, inside].astype(float) - part[rows, outside]))
+    inside, outside, lead = map(np.concatenate, zip(*found, strict=True))
+    return inside, outside, lead
 
 
 def predict(scores: Array, seen: Array, bias: float = 0) -> Array:
@@ -41,43 +59,75 @@ def confusion(
     return [pairs[k, k] for k in range(classes)], mistakes
 
 
-def right_among_seen(scores: Array, labels: Array, seen: Array) -> Array:
-    """(N,) whether the true class beats the other seen ones."""
-    return np.asarray(np.where(seen, scores, -np.inf).argmax(axis=1) == labels)
-
-
-def balanced_accuracy(right: Array, labels: Array) -> float:
-    """The mean of the accuracies of the classes that have images."""
+def class_weights(labels: Array) -> Array:
+    """(N,) weights that sum to 1, and give each class that has images the same share."""
     sizes = np.bincount(labels)
-    return float((right / sizes[labels]).sum() / max(1, np.count_nonzero(sizes)))
+    return np.asarray(1 / (sizes[labels] * np.count_nonzero(sizes)))
 
 
 def calibration_bias(
-    scores: Array, labels: Array, seen: Array, cost: float = CALIBRATION_COST, up_to: float = 0
+    scores: Array, labels: Array, seen: Array, cost: float = CALIBRATION_COST
 ) -> float:
-    """The largest bias at which held-out classes spoil at most `cost` of these seen images.
-
-    A head that often errs is also unsure of what it never saw. So the cost may rise to the share
-    that is wrong already, but to no more than `up_to` of the share that is right.
-    """
+    """The largest bias at which held-out classes spoil at most `cost` of these seen images."""
     if seen.all() or not len(labels):
         return 0.0
     best_seen, _, lead = contenders(scores, seen)
     leads = np.sort(lead[best_seen == labels])
-    spoilt = max(cost * len(labels), min(len(labels) - len(leads), up_to * len(leads)))
-    return float(leads[min(int(spoilt), len(leads) - 1)]) if len(leads) else 0.0
+    return float(leads[min(int(cost * len(labels)), len(leads) - 1)]) if len(leads) else 0.0
 
 
-def bias_curve(scores: Array, labels: Array, seen: Array) -> tuple[Array, Array, Array]:
+def sharpness(scores: Rows, labels: Array, seen: Array) -> tuple[float, float]:
+    """The factor that makes the scores of seen classes the best logits, and its log loss."""
+    step = 1 + len(labels) // 2_000
+    starts, labels = range(0, len(labels), 100 * step), labels[::step]
+    logits = np.concatenate(
+        [scores[n : n + 100 * step : step][:, seen] for n in starts], dtype=float
+    )
+    logits -= logits.mean(axis=1, keepdims=True)
+    doubt = 1 / (len(labels) + 2)  # without it, a faultless validation would give certainty
+    true = (1 - doubt) * logits[np.arange(len(labels)), seen.cumsum()[labels] - 1]
+    unit, weights = 1 / (logits.std() or 1), class_weights(labels)
+
+    def loss(power: float) -> float:
+        return float(weights @ (logsumexp(unit * 2**power * logits, 1) - unit * 2**power * true))
+
+    best = minimize_scalar(loss, bounds=(-4, 7), options={"xatol": 0.02})
+    return float(unit * 2**best.x), float(best.fun)
+
+
+def fair_bias(scores: Rows, labels: Array, seen: Array) -> float:
+    """The bias at which an unseen class wins wrongly 1.5 times as often as a seen class does.
+
+    A head that seldom errs thus spends little, and so does one with few unseen classes. Together
+    they add at most 60% to its errors, and the odds of each rise at most fourfold.
+    """
+    if seen.all() or not len(labels):
+        return 0.0
+    best_seen, _, lead = contenders(scores, seen)
+    right, weights = best_seen == labels, class_weights(labels)
+    if not right.any():
+        return 0.0
+    errors = weights[~right].sum()
+    cost = min(errors, 1 - errors) * min(1.5 * (~seen).sum() / seen.sum(), 0.6)
+    spoilt = np.quantile(
+        lead[right], cost / (1 - errors), method="inverted_cdf", weights=weights[right]
+    )
+    return float(min(spoilt, np.log(4) / sharpness(scores, labels, seen)[0]))
+
+
+def bias_curve(
+    scores: Rows, labels: Array, seen: Array, weights: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Bias, seen accuracy and holdout accuracy, at every bias where a prediction changes."""
     best_seen, best_unseen, lead = contenders(scores, seen)
-    biases = np.unique(lead)
-    biases = np.append(biases, biases[-1] + 1)
-    seen_leads = np.sort(lead[best_seen == labels])
-    unseen_leads = np.sort(lead[best_unseen == labels])
-    kept = len(seen_leads) - np.searchsorted(seen_leads, biases)
-    gained = np.searchsorted(unseen_leads, biases)
-    return biases, kept / seen[labels].sum(), gained / (~seen[labels]).sum()
+    biases, places = np.unique(lead, return_inverse=True)
+    weights = np.ones(len(labels)) if weights is None else weights
+    lost, gained = (
+        np.bincount(places + 1, weights * (best == labels)).cumsum()
+        for best in (best_seen, best_unseen)
+    )
+    on_seen, on_holdout = weights[seen[labels]].sum(), weights[~seen[labels]].sum()
+    return np.append(biases, biases[-1] + 1), (lost[-1] - lost) / on_seen, gained / on_holdout
 
 
 def curve_area(seen_accuracy: Array, holdout_accuracy: Array) -> float:
@@ -111,7 +161,7 @@ def factorisation(
     embeddings: Array, labels: Array, classes: Classes, rng: np.random.Generator
 ) -> tuple[float, Sequence[float]]:
     """`additive_fit` with the true names, and with the seen classes' names shuffled."""
-    seen, table = np.array(classes.seen), np.array(word_table(classes.names), float)
+    seen, table = np.array(classes.seen), word_table(classes.names).astype(float)
     means = np.stack([embeddings[labels == k].mean(0, np.float64) for k in range(len(seen))])
     shuffled, mixed_up = [], table.copy()
     for _ in range(SHUFFLES):

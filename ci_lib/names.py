@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .errors import Problem, check_choice, check_whole, listing
 
 Similarity = Callable[[str, str], float]
-MAX_CLASSES = 5_000
+MAX_CLASSES = 5_000  # for training, whose targets are K x K
+MAX_NAMES = 100_000  # for predicting and scoring
 
 
 def word_list(name: str) -> list[str]:
@@ -24,9 +28,13 @@ def word_list(name: str) -> list[str]:
     return found
 
 
-@lru_cache(maxsize=2 * MAX_CLASSES)
 def words(name: str) -> frozenset[str]:
     """The set of a name's words, which is all that any method knows of it."""
+    return _words(name) if isinstance(name, str) else frozenset(word_list(name))
+
+
+@lru_cache(maxsize=MAX_NAMES)
+def _words(name: str) -> frozenset[str]:
     return frozenset(word_list(name))
 
 
@@ -38,7 +46,7 @@ def similarity(a: str, b: str) -> float:
 
 def check_list(names: Iterable[str]) -> None:
     """Text would be read letter by letter, and a set in no fixed order."""
-    if isinstance(names, str | set | frozenset):
+    if isinstance(names, str | set | frozenset) or not isinstance(names, Iterable):
         raise Problem(f"Expected a list of class names or words, not {names!r}.")
 
 
@@ -49,16 +57,22 @@ def grid(*factors: Sequence[str]) -> tuple[str, ...]:
     return tuple("-".join(parts) for parts in product(*factors))
 
 
-def word_table(names: Sequence[str]) -> list[list[bool]]:
-    """(K, W): whether each name has each word of the sorted vocabulary."""
-    sets = [words(name) for name in names]
-    vocabulary = sorted(frozenset().union(*sets))
-    return [[word in found for word in vocabulary] for found in sets]
+def vocabulary(names: Iterable[str]) -> list[str]:
+    return sorted(frozenset().union(*map(words, names)))
 
 
-def check_names(names: Sequence[str]) -> None:
+def word_table(names: Sequence[str]) -> NDArray[np.bool]:
+    """(K, W): whether each name has each word of the vocabulary."""
+    places = {word: place for place, word in enumerate(vocabulary(names))}
+    table = np.zeros((len(names), len(places)), bool)
+    for row, name in zip(table, names, strict=True):
+        row[[places[word] for word in words(name)]] = True
+    return table
+
+
+def check_names(names: Sequence[str], most: int = MAX_CLASSES) -> None:
     check_list(names)
-    check_whole("The number of classes", len(names), 1, MAX_CLASSES)
+    check_whole("The number of classes", len(names), 1, most)
     common, count = Counter(map(words, names)).most_common(1)[0]
     if count > 1:
         twins = [name for name in names if words(name) == common]
@@ -96,19 +110,19 @@ def check_order(a: str, b: str, names: Iterable[str]) -> None:
 
 def hold_out(names: Sequence[str], holdout: Iterable[str]) -> Classes:
     """Match `holdout` to `names` word for word, and check that every word is still trained on."""
-    check_names(names)
+    check_names(names, MAX_NAMES)
     check_list(holdout)
-    spelling = {words(name): name for name in names}
-    chosen = []
+    spelling, chosen = {words(name): name for name in names}, set[str]()
     for name in holdout:
-        chosen.append(spelling.get(words(name), name))
-        check_choice("class", chosen[-1], names)
-        check_order(name, chosen[-1], names)
-    trained = {word for name in names if name not in chosen for word in words(name)}
-    if lost := sorted({word for name in chosen for word in words(name)} - trained):
+        if words(name) not in spelling:
+            check_choice("class", name, names)
+        check_order(name, spelling[words(name)], names)
+        chosen.add(spelling[words(name)])
+    unseen = tuple(name for name in names if name in chosen)
+    if lost := set(vocabulary(unseen)) - set(vocabulary(set(names) - chosen)):
         raise Problem(
-            f"Holding out {listing([name for name in chosen if words(name) & set(lost)])} removes "
-            f"{listing([repr(word) for word in lost])} from training. "
+            f"Holding out {listing([name for name in unseen if words(name) & lost])} removes "
+            f"{listing(map(repr, sorted(lost)))} from training. "
             "Every word must stay in at least one seen class."
         )
-    return Classes(tuple(names), tuple(name for name in names if name in chosen))
+    return Classes(tuple(names), unseen)

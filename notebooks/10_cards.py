@@ -55,8 +55,7 @@ import pandas as pd
 import seaborn as sns
 
 import ci_lib as ci
-from ci_lib.photos import variation
-from ci_lib.photos.cards import FACTORS, Cards
+from ci_lib.photos.cards import FACTORS, Cards, with_validation_relit
 from ci_lib.report import tables
 from ci_lib.report.notebook import open_notebook, show_source
 
@@ -85,10 +84,10 @@ a_third = [name for name, each in zip(all_81.names, places, strict=True) if sum(
 # %% [markdown]
 # Validation images from the training group make a model look surer than it is. In a trial, the
 # calibration that they set cost a tenth or more of seen accuracy on the other group. So for every
-# method, and in `fit`, validation images are first shown under slightly different light.
+# method, validation images are first shown under slightly different light.
 
 # %%
-show_source(variation.with_validation_relit)
+show_source(with_validation_relit)
 
 # %% [markdown]
 # **Development.** We chose that change on two holdouts fixed beforehand: red-oval with
@@ -106,8 +105,7 @@ many = nb.study("cards", methods, data=all_81, holdouts=[a_third])
 # ## Results
 #
 # Our recipe comes faded, as `reliable`, and `unfaded`. The last row takes the faded one unless the
-# other is better on validation by more than 1%, which looks at no held-out image; `fit` has
-# [a similar rule](../docs/own-images.md#how-it-trains). A seed's score on the 9 classes is the mean
+# other is better on validation by more than 1%, which looks at no held-out image. A seed's score on the 9 classes is the mean
 # of its nine runs. Every head is calibrated, so that all methods are treated alike.
 
 

@@ -9,8 +9,7 @@ from PIL import Image
 import ci_lib as ci
 from ci_lib.data import Dataset, Split
 from ci_lib.experiments.keys import key
-from ci_lib.photos.cards import Cards, card_files
-from ci_lib.photos.variation import with_validation_relit
+from ci_lib.photos.cards import Cards, card_files, with_validation_relit
 
 NAMES = ci.grid(["green", "red"], ["oval", "diamond"])
 

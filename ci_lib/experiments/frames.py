@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import compress
+from math import nan
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -64,6 +66,9 @@ def rows(record: Record) -> Iterator[dict[str, Any]]:
         seen_accuracy = sum(compress(head.correct, seen)) / seen_images
         calibrated_seen_accuracy = sum(compress(head.calibrated_correct, seen)) / seen_images
         pooled = sum(head.correct[k] for k in held_out) / sum(images[k] for k in held_out)
+        shares = [right / count for right, count in zip(head.correct, images, strict=True)]
+        balanced = fmean(compress(shares, seen)), fmean(shares[k] for k in held_out)
+        errors = head.calibration_errors or (nan, nan)
         for k in held_out:
             yield {
                 "study": record.study,
@@ -74,7 +79,7 @@ def rows(record: Record) -> Iterator[dict[str, Any]]:
                 "holdout": record.holdout,
                 "seed": record.seed,
                 "class_name": record.classes[k],
-                "accuracy": head.correct[k] / images[k],
+                "accuracy": shares[k],
                 "seen_accuracy": seen_accuracy,
                 "validation_accuracy": head.validation_accuracy,
                 "calibrated": head.calibrated,
@@ -82,6 +87,11 @@ def rows(record: Record) -> Iterator[dict[str, Any]]:
                 "calibrated_seen_accuracy": calibrated_seen_accuracy,
                 "curve_area": head.curve.area,
                 "harmonic_mean": harmonic_mean(seen_accuracy, pooled),
+                "balanced_seen_accuracy": balanced[0],
+                "balanced_harmonic_mean": harmonic_mean(*balanced),
+                "oracle_harmonic_mean": nan if (h := head.oracle_harmonic_mean) is None else h,
+                "seen_calibration_error": errors[0],
+                "holdout_calibration_error": errors[1],
                 "factorisation": record.factorisation.score,
                 "factorisation_shuffled": record.factorisation.shuffled,
                 "test_images": images[k],

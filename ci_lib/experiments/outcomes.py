@@ -18,6 +18,7 @@ from ..model import Network
 from ..speed.hardware import Hardware, idle_cores, processor, tuned
 from ..streams import stream
 from ..training import History, OnEpoch
+from .evaluation import evaluate
 from .files import PROJECT, digest, git
 from .keys import PROTOCOL
 from .pipeline import Predictor, fit_head, train_network
@@ -115,6 +116,9 @@ def head_result(
     correct, mistakes = confusion(predictor.bias)
     hits, is_seen = metrics.predict(scores, seen) == labels, seen[labels]
     on_validation = metrics.predict(predictor.validation_scores, seen, predictor.bias)
+    logits = predictor.sharpness * (scores + predictor.bias * ~seen)
+    judged = evaluate(logits, labels, data.classes, balanced=True)
+    errors = (round(judged[f"{kind}_calibration_error"], 4) for kind in ("seen", "unseen"))
     return HeadResult(
         name=head.name,
         settings=settings,
@@ -127,6 +131,8 @@ def head_result(
         calibrated_correct=confusion(predictor.common_bias)[0],
         harmonic_mean=float(metrics.harmonic_mean(hits[is_seen].mean(), hits[~is_seen].mean())),
         curve=Curve.of(scores, labels, seen),
+        oracle_harmonic_mean=round(judged["oracle_best_harmonic_mean"], 6),
+        calibration_errors=(next(errors), next(errors)),
     )
 
 

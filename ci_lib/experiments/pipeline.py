@@ -44,6 +44,7 @@ class Predictor:
     scorer: Scorer
     bias: float  # what it adds to the held-out classes' scores when it predicts
     common_bias: float  # from the calibration under which all heads are compared
+    sharpness: float  # times its scores, this gives logits
     validation_scores: metrics.Array  # (N, K), without any bias
     test_scores: metrics.Array
 
@@ -63,7 +64,7 @@ def train_network(
         data, method, names = run.data.load(run.classes), run.method, run.data.names
         check_data(run, data)
         network = Network(
-            run.backbone,
+            (lambda size: wrap(size, run.backbone)) if (wrap := method.wrap) else run.backbone,
             run.data.size,
             len(names),
             hardware.precision,
@@ -149,6 +150,7 @@ def fit_head(run: Run, head: Head, trained: Trained) -> Predictor:
         raise Problem(
             f"Training diverged: the head {head.name!r} gives scores that are not finite."
         )
-    calibrate = partial(metrics.calibration_bias, validation, data.validation.labels.numpy(), seen)
-    bias = calibrate(up_to=head.spends) if head.calibrated else 0.0
-    return Predictor(scorer, bias, calibrate(), validation, test)
+    known = validation, data.validation.labels.numpy(), seen
+    bias = head.calibration(*known) if head.calibrated else 0.0
+    sharpness = metrics.sharpness(*known)[0] if len(validation) else 1.0
+    return Predictor(scorer, bias, metrics.calibration_bias(*known), sharpness, validation, test)

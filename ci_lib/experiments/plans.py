@@ -15,7 +15,7 @@ from ..errors import Problem, check_choice, check_whole, listing
 from ..heads import Head, probe
 from ..methods import METHODS, NAMED_METHODS, Method
 from ..model import Backbone, cnn
-from ..names import Classes, hold_out
+from ..names import Classes, check_names, hold_out
 from ..shapes import HOLDOUTS, Shapes
 from ..streams import stream
 from .keys import describe, key
@@ -42,6 +42,7 @@ class Run:
     balanced: bool = False  # whether small classes are repeated
 
     def __post_init__(self) -> None:
+        check_names(self.data.names)
         object.__setattr__(self, "holdout", self.classes.holdout)
         if not isinstance(self.method, Method):
             raise Problem(
@@ -162,7 +163,8 @@ def plan(
         length = size.epochs * method.length if epochs is None else epochs
         usual = NAMED_METHODS.get(method.name), size.epochs * method.length, cnn, size.data
         is_usual = (method, length, backbone, data or size.data) == usual
-        usual_study = read.study if method.name in METHODS or read != LITERAL else "reliable"
+        ours = "factored" if method.name == "factored" else "reliable"
+        usual_study = read.study if method.name in METHODS or read != LITERAL else ours
         method = read.method(method)
         kept = (head for head in method.heads if heads is None or head.name in heads)
         method = replace(method, heads=tuple(with_epochs(head, size.probe_epochs) for head in kept))

@@ -53,6 +53,8 @@ class HeadResult(msgspec.Struct, frozen=True):
     calibrated_correct: list[int]  # `correct` with that bias
     harmonic_mean: Share  # of seen and holdout accuracy, at zero bias
     curve: Curve
+    oracle_harmonic_mean: float | None = None  # at the best bias, each class weighing the same
+    calibration_errors: tuple[float, float] | None = None  # on seen and on held-out images
 
     def renamed(self) -> "HeadResult":
         name = RENAMED.get((self.name, str(self.settings.get("fit", {}).get("@"))))

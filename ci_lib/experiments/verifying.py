@@ -30,6 +30,7 @@ from .sweeps import NO_TRAINING, distinct, sweep
 # How far one run's mean over its heads may move on other hardware, where it is as good as another
 # seed. The mean of n runs may move by 1 / sqrt(n) of this.
 LIMITS = {"accuracy": 0.5, "seen_accuracy": 0.08}
+NEED_FILES = "cards", "benchmark", "custom"  # studies whose images we cannot draw
 NOT_NUMBERS = {"key", "study", "scale", "method", "reading", "aliases", "name"}
 NOT_NUMBERS |= {"provenance", "heads", "settings"}
 
@@ -62,7 +63,7 @@ def verify(
     chosen = [known[name] for name in names]
     if not chosen:
         at_scale = {each.key: each for each in known.values() if each.scale == scale}
-        candidates = [each for each in at_scale.values() if each.study not in ("cards", "custom")]
+        candidates = [each for each in at_scale.values() if each.study not in NEED_FILES]
         if not candidates:
             raise Problem(f"{folder} has no runs of this project's studies at scale {scale!r}.")
         check_whole("The number of runs", count, 1, len(candidates))
@@ -144,7 +145,7 @@ def compare_exactly(old: Record, new: Record) -> Check:
         prefix + field
         for prefix, before, after in pairs
         for field in before
-        if field not in NOT_NUMBERS and before[field] != after[field]
+        if field not in NOT_NUMBERS and before[field] not in (after[field], None)
     ]
     detail = f"differs in {', '.join(differing[:6])}" if differing else "every number is equal"
     return Check(name_of(old), "same hardware and versions: equality", not differing, detail)

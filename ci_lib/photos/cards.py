@@ -4,20 +4,22 @@ Files named by date train and calibrate. Files named DSC_* are a separate group,
 """
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from ..data import Dataset, Split
 from ..errors import Problem
 from ..names import Classes, words
+from ..streams import stream
 from .layout import class_folders
-from .pictures import read_pictures
-from .variation import with_validation_relit
+from .pictures import GREY, read_pictures
 
 DIGEST = "6e52ccedf7b4ba7c"  # of the names and bytes of the 4,401 files
+EXPOSURE, TINT, SATURATION = 0.1, 0.1, 0.3  # the largest changes of light, as natural logarithms
 FACTORS = (
     ("1", "2", "3"),
     ("green", "purple", "red"),
@@ -42,6 +44,24 @@ def card_files(folder: str | Path, digest: str) -> list[Path]:
 @lru_cache(maxsize=1)
 def card_images(folder: str | Path, digest: str, size: int) -> Tensor:
     return read_pictures(card_files(folder, digest), size, progress=False)
+
+
+def with_validation_relit(data: Dataset) -> Dataset:
+    """Each validation image once, at a random but fixed exposure, tint and saturation.
+
+    They were taken along with the training images, so as they are they make a model look surer
+    than it will be on new photographs. A calibration then gives unseen classes too much.
+    """
+    rng, images = stream(0, "light"), data.validation.images.clone()
+    for batch in images.split(256):
+        draws = torch.from_numpy(rng.uniform(-1, 1, (len(batch), 5, 1, 1))).float()
+        exposure, tint, saturation = draws.split([1, 3, 1], dim=1)
+        grey = batch.float().mean(dim=1, keepdim=True)
+        coloured = grey + (SATURATION * saturation).exp() * (batch - grey)
+        lit = (coloured * (EXPOSURE * exposure + TINT * tint).exp()).round().clamp(0, 255).byte()
+        margin = (batch == GREY[0]).all(dim=1, keepdim=True)  # no light falls on it
+        batch[:] = batch.where(margin, lit)
+    return replace(data, validation=replace(data.validation, images=images))
 
 
 @dataclass(frozen=True)

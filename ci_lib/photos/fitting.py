@@ -1,4 +1,4 @@
-"""`fit`: from a folder of images to a model and its reports."""
+"""`fit`: from a user's images to a model and its reports."""
 
 import io
 import json
@@ -10,29 +10,32 @@ from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from itertools import compress
+from os import PathLike
 from os.path import realpath
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from tqdm import tqdm
 
-from ..errors import Problem, check_choice, check_whole, listing
+from ..errors import Problem, as_path, check_choice, check_whole, listing
 from ..experiments.files import write_all, writing_to
 from ..experiments.outcomes import provenance
+from ..factored.worlds import hidden_in_turn
 from ..methods import NAMED_METHODS
-from ..names import words
+from ..names import vocabulary, words
 from ..speed.hardware import Hardware, idle_cores, tuned
 from . import models, page, pretrained
-from .learning import Learner
+from .learning import Learner, default_epochs, embed_photos
 from .models import Description, Model
-from .scores import scores, worst_mistakes
+from .scores import cross_validated, of_factored, scores, worst_mistakes
 from .source import Photos, read_photos
 from .vocabulary import Words
 
 REPORT_FORMAT = 1
 FILES = models.FILE, "report.html", "report.json"
 SIZE = 64
-IMAGES_SHOWN = 120_000  # what the default epochs aim at, within 10 to 300 of them
+FOLDS = 5
 FEW_TO_LEARN, FEW_TO_MEASURE = 10, 100
 
 
@@ -47,11 +50,11 @@ class Fitted:
 
 
 def fit(
-    folder: str | Path,
+    folder: Any,
     holdout: str | Sequence[str] = (),
     *,
     out: str | Path,
-    method: str = "auto",
+    method: str = "factored",
     epochs: int | None = None,
     size: int | None = None,
     backbone: str | None = None,
@@ -63,15 +66,18 @@ def fit(
     overwrite: bool = False,
     quiet: bool = False,
     subfolders: str | None = None,
+    labels: Any = None,
+    cross_validate: bool = False,
 ) -> Fitted:
     """Train `method` and a one-hot baseline on `folder`; write the model and reports to `out`.
 
-    `subfolders` says whether folders within a class's folder are more "words" of its name, or
-    are to "ignore". `quiet` hides the progress bars and the notes, which are in the reports too.
+    `folder` is anything that `read_photos` takes. With `cross_validate`, seen classes are also
+    hidden in turn. `subfolders` says whether folders within a class's folder are more "words" of
+    its name, or are to "ignore". `quiet` hides the progress and the notes, which the reports keep.
     """
-    start, out, hardware = time.perf_counter(), Path(out).expanduser(), Hardware(device).resolve()
-    check_choice("method", method, ["auto", *NAMED_METHODS])
-    length = 1 if method == "auto" else NAMED_METHODS[method].length
+    start, out, hardware = time.perf_counter(), as_path("out", out), Hardware(device).resolve()
+    check_choice("method", method, NAMED_METHODS)
+    chosen, length = NAMED_METHODS[method], NAMED_METHODS[method].length
     if backbone and length > 1:
         raise Problem(
             f"The method {method} works by training the backbone, and {backbone} is frozen."
@@ -81,7 +87,8 @@ def fit(
     check_whole("seed", seed, 0, 2**32)
     if epochs is not None:
         check_whole("epochs", epochs, 1, 10_000 // length)
-    if Path(realpath(out)).is_relative_to(realpath(Path(folder).expanduser())):
+    given = Path(folder).expanduser() if isinstance(folder, str | PathLike) else None
+    if given and Path(realpath(out)).is_relative_to(realpath(given)):
         raise Problem(f"{out} is inside the folder of images, where it would be taken for a class.")
     if taken(out) and not overwrite:
         raise Problem(f"{out} already has {taken(out)}. Name another folder, or pass --overwrite.")
@@ -90,35 +97,51 @@ def fit(
 
     with tuned(threads := idle_cores()), redirect_stderr(io.StringIO() if quiet else sys.stderr):
         side = SIZE if backbone else size
-        photos = read_photos(folder, holdout, side, rename, drop, keep, subfolders)
+        photos = read_photos(folder, holdout, side, rename, drop, keep, subfolders, labels)
         classes, counts = photos.data.classes, photos.counts(photos.data.classes)
         unseen = [name for name, seen in zip(photos.written, classes.seen, strict=True) if not seen]
         notes = photos.notes + cautions(photos, counts)
         for note in notes:
             print(f"Note: {note}", file=sys.stderr)
+        folds = hidden_in_turn(classes, FOLDS, seed) if cross_validate else []
         with writing_to(out):
             tempfile.TemporaryFile(dir=out).close()  # fails now, rather than after training
-        epochs = epochs or min(max(round(IMAGES_SHOWN / sum(counts["train"])), 10), 300)
-        vocabulary = frozenset().union(*map(words, classes.names))
-        embedding = min(max(64, 2 * len(vocabulary)), 512)  # the word head needs a feature a word
-        description = Description(list(photos.written), unseen, size, backbone, embedding)
-        learner, trained = Learner(photos, description, epochs, seed, hardware), time.perf_counter()
-        learnt, baseline = learner.method(method), learner.baseline()
+        epochs, trained = epochs or default_epochs(sum(counts["train"])), time.perf_counter()
+        width = min(max(64, 2 * len(vocabulary(classes.names))), 512)  # a feature for each word
+        description = Description(list(photos.written), unseen, size, backbone, width)
+        description = replace(description, words=list(photos.names), by_columns=photos.by_columns)
+        description = replace(description, two_views=bool(chosen.wrap and not backbone))
+        frozen = embed_photos(photos, description, hardware.device) if backbone else None
+        total = epochs * (length * (1 + len(folds)) + (method != "standard"))
+        with tqdm(desc="Training", total=total, unit="epoch", disable=bool(frozen)) as bar:
+            learner = Learner(
+                photos, description, epochs, seed, hardware, frozen, lambda loss: bar.update()
+            )
+            learnt, baseline = learner.learn(chosen), learner.baseline()
+            hidden = cross_validated(learner, chosen, folds) if folds else None
 
     now = time.perf_counter()
     report = {"format": REPORT_FORMAT, "classes": description.classes, "unseen": unseen}
-    report |= scores(photos, learnt) | {
-        "worst_mistakes": worst_mistakes(photos, learnt),
-        "baseline": scores(photos, baseline),
-        "images": {part: dict(zip(photos.written, n, strict=True)) for part, n in counts.items()},
-        "notes": notes,
-        "settings": {"method": method, "backbone": backbone, "size": size, "epochs": epochs}
-        | {"seed": seed, "words": list(photos.names), "data_digest": photos.digest},
-        "provenance": msgspec.to_builtins(
-            provenance(hardware, threads, now - trained, now - start)
-        ),
-    }
-    model = Model(replace(description, saturation=learnt.network.saturation), learnt.network)
+    report |= (
+        scores(photos, learnt)
+        | of_factored(photos, learnt)
+        | {
+            "cross_validation": hidden,
+            "worst_mistakes": worst_mistakes(photos, learnt),
+            "baseline": scores(photos, baseline),
+            "images": {
+                part: dict(zip(photos.written, n, strict=True)) for part, n in counts.items()
+            },
+            "notes": notes,
+            "settings": {"method": method, "backbone": backbone, "size": size, "epochs": epochs}
+            | {"seed": seed, "words": list(photos.names), "data_digest": photos.digest},
+            "provenance": msgspec.to_builtins(
+                provenance(hardware, threads, now - trained, now - start)
+            ),
+        }
+    )
+    description = replace(description, saturation=learnt.network.saturation)
+    model = Model(description, learnt.network, getattr(learnt.scorer, "gaussians", None))
     html = page.render(report, photos).encode(errors="backslashreplace")
     text = json.dumps(report, indent=1, ensure_ascii=False).encode(errors="backslashreplace")
     return Fitted(model, report, save(out, [model.to_bytes(), html, text], overwrite))

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import Problem, listing
 from ..names import MAX_CLASSES, check_order, word_list, words
 from .layout import Folder
+from .memory import Item
 from .pictures import is_picture
 from .vocabulary import undecorated
 
@@ -18,7 +19,7 @@ class Group:
 
     name: str  # its words after mapping
     written: str  # as the user wrote it
-    files: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))  # by part
+    files: dict[str, list[Item]] = field(default_factory=lambda: defaultdict(list))  # by part
     held_out: bool = False
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from ..errors import listing
 from ..names import word_list
 from ..stats import Estimate
-from .source import Photos
+from .source import Photos, relative
 
 Report = dict[str, Any]
 LABELLED = 30  # the most classes whose confusion matrix has room for names and counts
@@ -27,14 +27,26 @@ def percent(accuracy: float | None, interval: list[float] | None = None) -> str:
 
 def remarks(report: Report) -> list[str]:
     """How to read the scores."""
-    found, seen = [], report["balanced_seen_accuracy"]
-    if not report["holdout_accuracy"]:
-        found.append("Unseen accuracy was not measured: no class with images was held out.")
+    found, among_seen = [], (report["closed_world"] or {}).get("oracle_best_seen")
+    if hidden := report["cross_validation"]:
+        worst = min(hidden["per_class"], key=hidden["per_class"].get)
+        found.append(
+            f"Expect about {hidden['hidden_accuracy']:.0%} on a combination that was not seen. "
+            f"That is the mean of {len(hidden['per_class'])} classes, hidden in turn over "
+            f"{len(hidden['folds'])} trainings, in which seen classes scored "
+            f"{percent(hidden['seen_accuracy'])}. The worst was {worst}, at "
+            f"{hidden['per_class'][worst]:.0%}."
+        )
+    elif not report["holdout_accuracy"]:
+        found.append(
+            "Unseen accuracy was not measured: no class with images was held out. "
+            "--cross-validate estimates it."
+        )
     if name := report["settings"]["backbone"]:
         found.append(f"{name} was pretrained on other images, which may show these combinations.")
-    if seen is not None and seen < 0.8:
-        advice = "" if name else " Try more epochs, or a pretrained backbone: --backbone resnet18."
-        found.append(f"The seen classes are not yet well learnt.{advice}")
+    if (among_seen or report["seen_accuracy"] or 1) < 0.8:
+        advice = " A pretrained backbone would probably do better: try --backbone resnet18."
+        found.append(f"The seen classes are not yet well learnt.{advice * (not name)}")
     return found
 
 
@@ -70,10 +82,8 @@ def render(report: Report, photos: Photos) -> str:
     names = sorted(report["classes"], key=word_list)
     counts = confusion(report, names)
     shares = counts.astype(np.float32) / counts.sum(axis=1, keepdims=True, dtype=np.float32).clip(1)
-    places = {path: place for place, path in enumerate(photos.files["test"])}
-    worst = photos.data.test.images[
-        [places[photos.root / m["file"]] for m in report["worst_mistakes"]]
-    ]
+    places = {relative(photos.root, item): n for n, item in enumerate(photos.files["test"])}
+    worst = photos.data.test.images[[places[each["file"]] for each in report["worst_mistakes"]]]
     template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
     page: str = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         report=report,

@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 import torch
-from PIL import ExifTags, Image, ImageCms, ImageFile, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 from torch import Tensor
 from tqdm import tqdm
 
 from ..errors import Problem, listing
 from ..speed.hardware import cores
+from .memory import Item, opened
 
 pillow_heif.register_heif_opener()
 
@@ -80,11 +81,11 @@ def to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     return None
 
 
-def decode(file: ImageFile.ImageFile) -> Image.Image:
+def decode(file: Image.Image) -> Image.Image:
     """Upright, in sRGB with 8 bits a channel, and on grey where it is transparent."""
     is_32_bit = file.mode == "F" or (file.mode, file.format) == ("I", "TIFF")
-    is_16_bit_colour = any(";16" in str(tile.args) for tile in file.tile) and file.format != "BMP"
-    image: Image.Image = file
+    tiles, image = getattr(file, "tile", ()), file
+    is_16_bit_colour = any(";16" in str(tile.args) for tile in tiles) and file.format != "BMP"
     profile = image.info.get("icc_profile")
     image.load()  # this turns a TIFF itself
     # Not ImageOps.exif_transpose: it rewrites the other tags, and fails on a camera's sloppy ones.
@@ -106,14 +107,17 @@ def decode(file: ImageFile.ImageFile) -> Image.Image:
     return Image.composite(image, Image.new("RGB", image.size, GREY), alpha) if alpha else image
 
 
-def read_picture(path: Path, size: int) -> Image.Image:
+def read_picture(item: Item, size: int) -> Image.Image:
     """The whole picture, in proportion, in the middle of a square."""
-    # Given a path, Pillow would map an uncompressed TIFF into memory, and scramble a turned one.
-    with path.open("rb") as opened, Image.open(opened) as file:
-        if file.width * file.height > MAX_PIXELS:
-            raise ValueError(f"over the limit of {MAX_PIXELS:,} pixels")
-        file.draft(None, (2 * size, 2 * size))  # a large JPEG is decoded at a fraction of its size
-        image = decode(file)
+    if isinstance(source := opened(item), Image.Image):
+        image = decode(source)
+    else:
+        # Given a path, Pillow would map a plain TIFF into memory, and scramble a turned one.
+        with source, Image.open(source) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise ValueError(f"over the limit of {MAX_PIXELS:,} pixels")
+            file.draft(None, (2 * size, 2 * size))  # decodes a large JPEG at a fraction of its size
+            image = decode(file)
     width, height = (max(1, round(side * size / max(image.size))) for side in image.size)
     canvas = Image.new("RGB", (size, size), GREY)
     small = image.resize((width, height), Image.Resampling.BILINEAR)
@@ -134,7 +138,7 @@ def our_limits() -> Iterator[None]:
         Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = before
 
 
-def read_each(paths: Sequence[Path], size: int, progress: bool) -> tuple[Tensor, dict[int, str]]:
+def read_each(paths: Sequence[Item], size: int, progress: bool) -> tuple[Tensor, dict[int, str]]:
     """(N, 3, size, size) uint8, channels last; and by its place, why a file could not be read."""
     pixels, failures = np.zeros((len(paths), size, size, 3), np.uint8), {}
 
@@ -157,7 +161,7 @@ def read_each(paths: Sequence[Path], size: int, progress: bool) -> tuple[Tensor,
     return torch.from_numpy(pixels).permute(0, 3, 1, 2), dict(sorted(failures.items()))
 
 
-def read_pictures(paths: Sequence[Path], size: int, progress: bool = True) -> Tensor:
+def read_pictures(paths: Sequence[Item], size: int, progress: bool = True) -> Tensor:
     """Like `read_each`, but one error names every file that cannot be read."""
     images, failures = read_each(paths, size, progress)
     if failures:

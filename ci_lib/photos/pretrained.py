@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ..errors import Problem
+from ..errors import Problem, as_path
 
 SIZE = 224
 
@@ -60,7 +60,7 @@ class Pretrained(nn.Module):
 
 def checked(name: str, size: int) -> str:
     """The name to store, once the backbone has loaded and taken an image of this size."""
-    if (Path(name).expanduser() / "config.json").exists():
+    if (as_path("backbone", name) / "config.json").exists():
         name = str(Path(name).expanduser().resolve())
     backbone = Pretrained(name).eval()
     try:

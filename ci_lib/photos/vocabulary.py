@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..errors import Problem, check_choice, listing
 from ..names import word_list, words
+from .columns import untagged
 
 Words = str | Iterable[str]  # a list, or text with commas between the words
 
@@ -36,6 +37,8 @@ def word_map(
     names: Sequence[str], rename: Mapping[str, str], drop: Words, keep: Words
 ) -> Callable[[str], str]:
     """From a name as written to its words, joined by "-". Renaming comes first."""
+    if not isinstance(rename, Mapping):
+        raise Problem(f"rename must map old words to new ones, not be {rename!r}.")
     renamed = {"-".join(word_list(old)): word_list(new) for old, new in rename.items()}
     bare = undecorated(names)
     known = {word for name in names for word in words(name) | words(bare(name))}
@@ -74,18 +77,25 @@ def near_identical(vocabulary: Iterable[str]) -> list[list[str]]:
     return sorted(map(sorted, {frozenset(group) for group in groups.values() if len(group) > 1}))
 
 
-def review(names: Sequence[str], written: Sequence[str]) -> list[str]:
+def review(names: Sequence[str], written: Sequence[str], by_columns: bool = False) -> list[str]:
     """Notes on the mapped `names`; an error if they give a method nothing to work with."""
     uses = Counter(word for name in names for word in words(name))
     pairs = zip(names, written, strict=True)
     alone = [shown for name, shown in pairs if all(uses[word] == 1 for word in words(name))]
     if len(alone) == len(names):
         raise Problem(
-            f"These class names share no word: {listing(alone)}. Give each class a folder whose "
-            "name has its words, separated by -, _ or spaces, as in red-circle."
+            f"These class names share no word: {listing(alone)}. Give each class a "
+            "name that has its words, separated by -, _ or spaces, as in red-circle."
         )
     notes = [f"These classes share no word with another: {listing(alone)}."] if alone else []
-    if groups := near_identical(uses):
+    if by_columns:
+        values = [untagged(word).partition("=") for word in uses]
+        for column in dict.fromkeys(tag for tag, _, _ in values):
+            for group in near_identical(value for tag, _, value in values if tag == column):
+                notes += [f"In the column {column}, these count apart: {listing(group)}."] * (
+                    not group[0].lstrip("+-")[:1].isdigit()
+                )
+    elif groups := near_identical(uses):
         notes.append(
             f"These words are nearly the same, but count apart: {listing(map('/'.join, groups))}."
             f" If they mean the same, map one to the other: --rename {groups[0][1]}={groups[0][0]}."

@@ -1,0 +1,1 @@
+"""Our method, `factored`: views, gaussians and head, in that order. See docs/factored.md."""
