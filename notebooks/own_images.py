@@ -54,7 +54,6 @@ from ci_lib.distortions import expanded
 from ci_lib.experiments.files import workspace
 from ci_lib.metrics import calibration_bias
 from ci_lib.model import cnn
-from ci_lib.photos.pictures import read_pictures
 from ci_lib.report.notebook import open_notebook, say
 
 nb = open_notebook("own_images", globals(), folder=folder, holdout=holdout)
@@ -87,7 +86,7 @@ save("Blue Cross", 8, new)
 # %% [markdown]
 # ## Fit
 #
-# One call checks the folder, trains [our recipe](07_reliable.ipynb) and a one-hot baseline, and
+# One call checks the folder, trains [our method](12_factored.ipynb) and a one-hot baseline, and
 # writes the model, `report.json` and `report.html`. Each run of this cell gets a new folder, so no
 # model is lost. On the command line it is
 # `python -m ci_lib fit pictures --holdout "Red Circle" --out model`.
@@ -128,11 +127,12 @@ HTML(f'<div><iframe srcdoc="{page}" title="Report" width="100%" height="600"></i
 
 # %%
 files = [pictures / each["file"] for each in report["worst_mistakes"][:8]] if folder else new
-predictions = ci.load_model(fitted.out).predict(files)
+model = ci.load_model(fitted.out)
+predictions = model.predict(files)
 
 figure, axes = plt.subplots(1, 8, figsize=(8, 1.5))
 for ax, row in zip(axes, predictions.itertuples(), strict=False):
-    (image,) = read_pictures([Path(row.file)], report["settings"]["size"])
+    (image,) = model.prepare(row.file)
     ax.imshow(image.permute(1, 2, 0))
     ax.set_title(f"{row.class_1}\n{row.score_1:.2f}", fontsize=8, parse_math=False)
 plt.setp(axes, frame_on=False, xticks=[], yticks=[])

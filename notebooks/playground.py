@@ -191,7 +191,7 @@ def present(run, outcome):
     )
 
 
-(first,) = ci.plan("smoke" if quick else "small", 1, "reliable", "A", heads=["words"])
+(first,) = ci.plan("smoke" if quick else "small", 1, "reliable", "A", reading="1", heads=["words"])
 button.on_click(lambda _: curve.attempt(train))
 display(widgets.HBox([epochs, button]))
 curve.show(lambda: present(first, ci.load_network(first, nb.parameters.results)))

@@ -4,7 +4,7 @@ import torch
 from scipy.stats import binomtest, chisquare
 
 import ci_lib as ci
-from ci_lib.distortions import expanded, mixed, random_copies, thickened
+from ci_lib.distortions import expanded, mixed, random_copies
 from ci_lib.shapes import PAPER_CLASSES
 from ci_lib.training import cross_entropy
 
@@ -84,11 +84,3 @@ def test_additive_labels_are_label_smoothing_of_each_word_apart(names):
     torch.testing.assert_close(table.diag(), torch.full_like(table[0], 0.8), atol=1e-3, rtol=0)
     as_grid = table[0].reshape(len({name.split("-")[0] for name in names}), -1)
     torch.testing.assert_close(as_grid, as_grid.sum(1).outer(as_grid.sum(0)), atol=0, rtol=1e-4)
-
-
-def test_thickened_labels_are_mixed_labels_until_those_thin_out():
-    assert torch.equal(thickened(LABELS, CLASSES, None).table, ci.mixed_labels(PAPER_CLASSES))
-    thin, thick = ci.mixed_labels(MANY), thickened(LABELS, ci.hold_out(MANY, []), None).table
-    assert thin.diag().max() < 0.1 and torch.allclose(thick.diag(), torch.tensor(1 / 3))
-    torch.testing.assert_close(thick.sum(dim=1), torch.ones(500))
-    torch.testing.assert_close(thick[0, 1:] / thick[0, 1], thin[0, 1:] / thin[0, 1])

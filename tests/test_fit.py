@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -12,13 +13,11 @@ from support import NAMES, ROOT, cli, write_folder
 
 import ci_lib as ci
 from ci_lib.__main__ import main
-from ci_lib.data import Split
 from ci_lib.heads import Frozen, word_ridge
 from ci_lib.photos import fitting, learning
 from ci_lib.photos.learning import as_layer
 from ci_lib.photos.models import as_csv
 from ci_lib.photos.pretrained import Pretrained, checked, import_torchvision
-from ci_lib.photos.variation import shift
 
 quick_fit = partial(ci.fit, size=16, epochs=1)
 
@@ -38,7 +37,7 @@ def root(tmp_path):
 def test_it_learns_a_held_out_class_and_predict_agrees_with_the_report(tmp_path):
     names = ci.grid(["blue", "green", "red"], ["circle", "cross", "triangle"])
     root = write_folder(tmp_path / "images", names, count=120, spell=str.title)
-    fitted = ci.fit(root, "red_circle", out=tmp_path / "out", size=16, epochs=25)
+    fitted = ci.fit(root, "red_circle", out=tmp_path / "out", size=16, epochs=15)
     report = json.loads((tmp_path / "out/report.json").read_bytes())
     assert report == fitted.report and sorted(report["classes"]) == [n.title() for n in names]
     assert report["seen_accuracy"] > 0.9 and report["holdout_accuracy"]["Red-Circle"] > 0.6
@@ -69,7 +68,7 @@ def test_the_command_never_overwrites_unasked(root, tmp_path):
     assert "Unseen accuracy was not measured" in str(again)
 
 
-@pytest.mark.parametrize("method", [*ci.METHODS, "auto"])
+@pytest.mark.parametrize("method", [*ci.METHODS, "reliable", "factored"])
 def test_held_out_pictures_do_not_touch_the_model(method, root, tmp_path):
     with_pictures = quick_fit(root, "red-circle", out=tmp_path / "a", method=method)
     shutil.rmtree(root / "red-circle")
@@ -83,20 +82,6 @@ def test_one_image_a_class_trains_and_says_that_nothing_is_measured(tmp_path):
     report = quick_fit(root, NAMES[0], out=tmp_path / "out").report
     assert report["seen_accuracy"] is None
     assert "Too few images to calibrate" in (tmp_path / "out/report.html").read_text()
-
-
-@pytest.mark.parametrize(
-    "validation, kept",
-    [([0.97], "reliable"), ([0.6, 0.63], "reliable"), ([0.6, 0.7], learning.GENTLE.name)],
-)
-def test_gentle_training_is_kept_only_for_a_clear_gain(validation, kept, monkeypatch):
-    def learn(self, method):
-        return learning.Learnt(method.name, "", None, validation.pop(0), None)
-
-    monkeypatch.setattr(learning.Learner, "learn", learn)
-    description = learning.Description([], [], 16, None, 64)
-    photos = SimpleNamespace(data=SimpleNamespace(validation=Split(None, torch.zeros(100))))
-    assert learning.Learner(photos, description, 1, 0, None).method("auto").method == kept
 
 
 def test_a_held_out_name_within_a_trained_one_is_pointed_out(root, tmp_path):
@@ -135,15 +120,15 @@ def test_a_damaged_model_is_refused(damage, root, tmp_path):
         ci.load_model(path)
 
 
-@pytest.mark.parametrize("method, head", [("reliable", "tuned-words"), ("expanded", "probe")])
+@pytest.mark.parametrize("method, head", [("factored", "gaussian"), ("expanded", "probe")])
 def test_a_recorded_run_can_be_the_very_one_that_fit_trains(method, head, tmp_path):
     root = write_folder(tmp_path / "images", count=30)
     fitted = quick_fit(root, "red-circle", out=tmp_path / "out", method=method, epochs=2)
     assert (fitted.report["method"], fitted.report["head"]) == (method, head)
-    photos, hardware = ci.read_photos(root, "red-circle", 16), learning.Hardware().resolve()
-    run = learning.Learner(photos, fitted.model.description, 2, 0, hardware).run(
-        learning.NAMED_METHODS[method]
-    )
+    photos = ci.read_photos(root, "red-circle", 16)
+    run = learning.photo_run(photos, fitting.NAMED_METHODS[method], 2, 0)
+    if method != "factored":
+        run = replace(run, backbone=fitted.model.description.backbone)
     recorded = ci.execute(run, threads=1).network.backbone
     assert all(map(torch.equal, recorded.parameters(), fitted.model.network.backbone.parameters()))
 
@@ -222,15 +207,6 @@ def test_small_classes_are_repeated(run):
         90,
         91,
     ]
-
-
-def test_shift_moves_whole_images():
-    images = torch.zeros(200, 3, 16, 16)
-    images[:, :, 8, 8] = torch.arange(1, 601.0).view(200, 3)
-    torch.manual_seed(0)
-    moved, _ = shift(images, None)
-    assert torch.equal(moved.sum(dim=(2, 3)), images[:, :, 8, 8])
-    assert moved.sum(dim=(0, 1))[6:11, 6:11].count_nonzero() == 25
 
 
 @pytest.mark.slow

@@ -63,15 +63,6 @@ def test_calibration_takes_the_largest_bias_within_its_cost(case):
     assert right(-99) - right(bias + 0.5) > 0.1 * len(labels) or right(bias + 0.5) == 0
 
 
-@pytest.mark.parametrize("wrong, spoilt", [(0, 1), (10, 10), (60, 10)])
-def test_a_head_that_errs_may_spoil_as_much_again_but_only_a_quarter_of_the_rest(wrong, spoilt):
-    scores = np.zeros((100, 5))
-    scores[:, 0] = np.arange(1, 101)  # so that a bias of n + 1 spoils n images
-    labels = np.array([0] * (100 - wrong) + [1] * wrong)
-    assert metrics.calibration_bias(scores, labels, SEEN, up_to=0.25) == spoilt + 1
-    assert metrics.calibration_bias(scores, labels, SEEN) == 2
-
-
 def test_harmonic_mean():
     assert metrics.harmonic_mean(1, 0.25) == 0.4 and metrics.harmonic_mean(0, 0) == 0
 

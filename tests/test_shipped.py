@@ -46,10 +46,10 @@ def test_every_study_is_complete():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["standard", "mixed", "expanded", "reliable"])
+@pytest.mark.parametrize("method", ["standard", "mixed", "reliable"])
 def test_a_shipped_network_opens_untrained_and_scores_as_recorded(method, monkeypatch):
     monkeypatch.setattr(pipeline, "train_backbone", None)
-    (run,) = ci.plan("small", 1, method, "A", heads=["own", "words"])
+    (run,) = ci.plan("small", 1, method, "A", reading="1", heads=["own", "words"])
     opened, recorded = ci.tidy([ci.load_network(run).record]), ci.tidy(ci.sweep([run]))
     for column in ("accuracy", "seen_accuracy"):  # other hardware rounds a few images differently
         assert opened[column].tolist() == pytest.approx(recorded[column].tolist(), abs=0.03)

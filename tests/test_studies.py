@@ -117,6 +117,6 @@ def test_a_reading_reaches_the_images_the_network_and_the_records():
 @pytest.mark.slow
 def test_every_shipped_record_without_outside_data_can_be_rebuilt_with_all_its_heads():
     records = {record.key: record for record in read_folder(ROOT / "paper" / "results")}
-    for record in records.values():
+    for record in (each for each in records.values() if each.study != "benchmark"):
         run = rebuild(record)
         assert run.key == record.key and record.heads.keys() <= set(run.head_keys)

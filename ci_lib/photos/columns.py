@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice, permutations
 
 from ..errors import Problem, listing
@@ -21,28 +21,28 @@ def untagged(text: str) -> str:
     return text.translate(str.maketrans(STAND_INS, SEPARATORS))
 
 
-def named(text: str, names: Sequence[str]) -> str:
-    """The tagged name that `text` means, which gives a value for each column of the tagged `names`.
+def namer(names: Sequence[str]) -> Callable[[str], str]:
+    """From text with a value for each column of the tagged `names`, to the tagged name it means.
 
     Values may come in any order that leaves no doubt, with or without "column=" before each.
     """
-    word_list(text)
-    plain = " ".join(unicodedata.normalize("NFC", text.casefold()).split())
     columns = [sorted(set(each)) for each in zip(*map(word_list, names), strict=True)]
+    tags, patterns = [each[0].partition("=")[0] for each in columns], []
+    for place, column in enumerate(columns):
+        values = "|".join(re.escape(untagged(word.partition("=")[2])) for word in column)
+        patterns.append(f"(?:{re.escape(untagged(tags[place]))}=)?(?P<c{place}>{values})")
 
-    def pattern(place: int) -> str:
-        tag = re.escape(untagged(columns[place][0].partition("=")[0]))
-        values = (re.escape(untagged(word.partition("=")[2])) for word in columns[place])
-        return f"(?:{tag}=)?(?P<c{place}>{'|'.join(values)})"
+    def named(text: str) -> str:
+        word_list(text)  # which refuses what is not text
+        plain, found = " ".join(unicodedata.normalize("NFC", text.casefold()).split()), set()
+        for number, order in enumerate(islice(permutations(patterns), 720)):
+            if match := re.fullmatch("[-_, ]+?".join(order), plain):
+                found.add(tagged(tags, (match[f"c{place}"] for place in range(len(tags)))))
+                if not number:  # the columns' own order
+                    break
+        if len(found) != 1:
+            choices = "; ".join(listing(map(untagged, each), 6) for each in columns)
+            raise Problem(f"{text!r} must give one value of each column, in order: {choices}.")
+        return found.pop()
 
-    found, patterns = set(), list(map(pattern, range(len(columns))))
-    for number, order in enumerate(islice(permutations(patterns), 720)):
-        if match := re.fullmatch("[-_, ]+?".join(order), plain):
-            tags = (each[0].partition("=")[0] for each in columns)
-            found.add(tagged(tags, (match[f"c{place}"] for place in range(len(columns)))))
-            if not number:  # the columns' own order
-                break
-    if len(found) != 1:
-        choices = "; ".join(listing(map(untagged, each), 6) for each in columns)
-        raise Problem(f"{text!r} must give one value of each column, in their order: {choices}.")
-    return found.pop()
+    return named

@@ -13,7 +13,7 @@ import torch
 
 from ..errors import Problem, listing
 from ..names import MAX_CLASSES, check_order, word_list, words
-from .columns import named, tagged, untagged
+from .columns import namer, tagged, untagged
 from .folders import Group
 from .layout import part_of
 from .memory import Given, one_by_one
@@ -159,9 +159,9 @@ def table_groups(table: Table, holdout: Sequence[str]) -> tuple[list[Group], boo
         path = table.root / Path(str(file).replace("\\", "/")).expanduser() if is_path else None
         given = file if isinstance(file, Given) else Given(f"image {number}", file)
         group_of[row].files[str(part[split])].append(path or given)
+    named = namer(names) if columns[1:] else lambda text: "-".join(word_list(text))
     for text in holdout:
-        name = named(text, names) if columns[1:] else "-".join(word_list(text))
-        group(name, text).held_out = True
+        group(named(text), text).held_out = True
     spellings = Counter(each.written for each in groups.values())
     for each in groups.values():
         each.held_out |= not each.files["train"]
