@@ -26,6 +26,7 @@ _PUBLIC = {
     "experiments.networks": ["load_network"],
     "experiments.frames": ["load_results", "tidy"],
     "report.comparisons": ["compare"],
+    "photos.columns": ["class_name"],
     "photos.source": ["read_photos"],
     "photos.models": ["load_model"],
     "photos.fitting": ["fit"],

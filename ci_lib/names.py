@@ -125,4 +125,4 @@ def hold_out(names: Sequence[str], holdout: Iterable[str]) -> Classes:
             f"{listing(map(repr, sorted(lost)))} from training. "
             "Every word must stay in at least one seen class."
         )
-    return Classes(tuple(names), unseen)
+    return Classes(tuple(map(str, names)), tuple(map(str, unseen)))

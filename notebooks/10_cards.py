@@ -105,8 +105,9 @@ many = nb.study("cards", methods, data=all_81, holdouts=[a_third])
 # ## Results
 #
 # Our recipe comes faded, as `reliable`, and `unfaded`. The last row takes the faded one unless the
-# other is better on validation by more than 1%, which looks at no held-out image. A seed's score on the 9 classes is the mean
-# of its nine runs. Every head is calibrated, so that all methods are treated alike.
+# other is better on validation by more than 1%, which looks at no held-out image. A seed's
+# score on the 9 classes is the mean of its nine runs. Every head is calibrated, so that all
+# methods are treated alike.
 
 
 # %%

@@ -59,8 +59,10 @@ HEADS = "own", "probe", "probe-unfrozen", "words"
 # %% [markdown]
 # ## Which reading comes closest to the published numbers?
 #
-# Six settings make 96 readings. We train twelve rows that vary five of them evenly. The sixth is
-# whether batch norm stays frozen while the probe trains, and each row is scored both ways.
+# Six settings make 96 readings. The design has twelve rows that vary five of them evenly. The sixth
+# is whether batch norm stays frozen while the probe trains, and each row is scored both ways.
+# **Only the six rows with 400 images a class have run.** The six with 1,600 have not, so no reading
+# is named `closest` yet.
 #
 # Only the two cheap methods are trained: mixed labels, and one-hot labels for the standard probe.
 # The paper publishes their accuracy on four held-out classes. A reading's *distance* is how far it
@@ -68,7 +70,7 @@ HEADS = "own", "probe", "probe-unfrozen", "words"
 # **oracle** choice, and the winner is chosen by fit.
 
 # %%
-rows = {each.name: each for each in SCREENED[:: 4 if nb.smoke else 1]}
+rows = {each.name: each for each in SCREENED[:: 6 if nb.smoke else 1] if each.images == 1}
 runs = []
 for name in rows:
     runs += nb.plan_study("readings", ["standard"], reading=name, heads=HEADS)
@@ -156,15 +158,14 @@ nb.save_figure(figure, "fig15_readings", note="small dots are seeds, and large o
 # %%
 on_literal = (by_class(literal, cheap("probe")) - published[cells.index]).abs().mean()
 probes = screen.query("head == 'probe'").groupby("reading").accuracy.mean()
-finalists = distance.index.get_level_values(0).unique()[:3]
 nb.save_findings(
     "screen",
-    spread=f"The settings that the paper leaves open matter more than the differences that it "
-    f"reports. Over {len(rows)} ways to set them, at {tables.evidence(screen)}, the standard probe "
-    f"scores from {probes.min():.0%} to {probes.max():.0%} on held-out classes.",
-    closest=f"The closest is row {best}, which lies {distance.iloc[0]:.0f} points from the eight "
-    f"numbers that chose it. The literal reading lies {on_literal:.0f} points from them, at "
-    f"{tables.evidence(literal)}. The best three rows are {', '.join(finalists)}.",
+    spread=f"Over {len(rows)} ways to set what the paper leaves open, the standard probe scores "
+    f"from {probes.min():.0%} to {probes.max():.0%} on held-out classes, at "
+    f"{tables.evidence(screen)}.",
+    closest=f"The closest so far is row {best}, which lies {distance.iloc[0]:.0f} points from the "
+    f"eight numbers that chose it. The literal reading lies {on_literal:.0f} points from them, at "
+    f"{tables.evidence(literal)}.",
 )
 
 # %% [markdown]
@@ -174,10 +175,11 @@ nb.save_findings(
 #
 # For each reading we subtract the standard network's accuracy from the expanded one's, and plot
 # that against how good the standard network already is. The left panel reads both networks with the
-# paper's probe, and the right one with our `words` head.
+# paper's probe, and the right one with our `words` head. So far only the literal reading has these
+# runs, at its two scales.
 
 # %%
-EXPLAINED = ["1"]
+EXPLAINED = []  # rows to add, such as "10"; each takes 20 runs
 methods = "standard", "expanded"
 effects = [nb.study("expansion", methods, reading=name, heads=HEADS) for name in EXPLAINED]
 effects = pd.concat([*effects, nb.results(*methods, all_scales=True)])
@@ -209,19 +211,6 @@ nb.save_figure(figure, "fig16_expansion", effects, note)
 gains = pd.DataFrame(table).set_index(["Head", "Reading", "Holdout"])
 nb.save_table(table := gains.drop(columns=["start", "gain"]), "expansion")
 table
-
-# %%
-probed = gains.loc["probe"]
-up, down = (
-    sum(side(g) for g in probed.gain) for side in (lambda g: g.low > 0, lambda g: g.high < 0)
-)
-slope = np.corrcoef(probed.start, [each.value for each in probed.gain])[0, 1]
-nb.save_findings(
-    "expansion",
-    effect=f"Whether expansion helps depends on the reading. Over {len(probed)} pairs of a reading "
-    f"and a holdout, it clearly helps the probe in {up} and clearly harms it in {down}.",
-    trend=f"The correlation between the gain and the standard probe's accuracy is {slope:.2f}.",
-)
 
 # %% [markdown]
 # EFFECT_PROSE
@@ -262,12 +251,10 @@ def floors(run):
 # %%
 train = partial(nb.study, "expansion", holdouts="B", heads=HEADS)
 full = 4 * nb.study_scale.epochs
-stops = [1, 2] if nb.smoke else [5, 10, 20, 30, 40]
+stops = [1, 2] if nb.smoke else [5, 10, 20]
 fixed = nb.plan_study("reproduction", ["expanded"], holdouts="B")
 on_b = ci.tidy(records := nb.sweep(fixed))
-one_hot = [
-    train([ci.Method(f"same rows, {n} epochs", same_rows)], epochs=n) for n in [*stops, full]
-]
+one_hot = [train([ci.Method(f"same rows, {n} epochs", same_rows)], epochs=n) for n in stops]
 early = [train([ci.Method(f"expanded, {n} epochs", expanded)], epochs=n) for n in stops]
 anew = nb.plan_study(
     "expansion", [ci.Method("redrawn", redrawn, length=4)], holdouts="B", heads=HEADS
@@ -300,12 +287,8 @@ drawn = pd.concat(curves.values()).query("head in ['probe', 'words']")
 nb.save_figure(figure, "fig17_memorising", drawn, "holdout B; dots: seeds; dashed: seen classes")
 
 # %%
-at_the_end = pd.concat([on_b, one_hot[-1], curves["False copies, redrawn"]])
-ends = {
-    "False copies": "expanded",
-    "Redrawn": "redrawn",
-    "True labels": f"same rows, {full} epochs",
-}
+at_the_end = pd.concat([on_b, curves["False copies, redrawn"]])
+ends = {"False copies": "expanded", "Redrawn": "redrawn"}
 compared = {
     head: ci.compare(
         at_the_end,

@@ -248,10 +248,90 @@ grid = replace(usual, names=names, **halved, test_holdout=halved["test_seen"])
 half = np.compress([sum(each) % 4 < 2 for each in product(range(4), range(3), range(4))], names)
 all_81 = Cards(ci.grid(*FACTORS), usual.size, folder=cards or "")
 a_third = np.compress([sum(each) % 3 == 1 for each in product(range(3), repeat=4)], all_81.names)
-earlier = {
-    "48 shapes": nb.study("factored", ["factored"], data=grid, holdouts=[half.tolist()]),
-}
+earlier = {"48 shapes": nb.study("factored", ["factored"], data=grid, holdouts=[half.tolist()])}
 if cards or not sets:
     earlier["SET cards"] = nb.study("cards", ["factored"], data=all_81, holdouts=[a_third.tolist()])
 
-# RESULTS
+# %% [markdown]
+# ## Results
+#
+# Every class weighs the same here. H is the harmonic mean of seen and held-out accuracy, as the
+# model itself predicts. The **oracle** column is the best H that any bias would give, which needs
+# held-out images to find. A calibration error is the mean gap between a model's confidence and its
+# accuracy. With three seeds we list each seed's H in place of an interval.
+
+# %%
+TITLES = {
+    "balanced_seen_accuracy": "Seen %",
+    "accuracy": "Holdout %",
+    "balanced_harmonic_mean": "H",
+    "oracle_harmonic_mean": "H, oracle",
+    "seen_calibration_error": "Calibration error, seen",
+    "holdout_calibration_error": "Calibration error, holdout",
+}
+H = "balanced_harmonic_mean"
+
+
+def summary(parts, title):
+    table = pd.DataFrame({name: 100 * rows[list(TITLES)].mean() for name, rows in parts.items()}).T
+    table = table.map("{:.1f}".format).replace("nan", "")
+    table[H] = [tables.percent(rows, H) for rows in parts.values()]
+    return table.rename(columns=TITLES).rename_axis(title)
+
+
+ours = {task: real[real.method == f"factored, {task}"] for task in TASKS} | earlier
+nb.save_table(table := summary(ours, "Task"), "factored")
+table
+
+# %%
+conditions = {
+    "One-hot": ("one-hot", "own"),
+    "Standard probe": ("one-hot", "probe"),
+    "Mixed labels": ("mixed", "own"),
+    "VisProd": ("VisProd", "own"),
+    "An encoder for each factor": ("separate encoders", "own"),
+    "CRM, its own offsets": ("CRM", "crm"),
+    "CRM, with our bias": ("CRM", "crm-biased"),
+    "Factored": ("factored", "gaussian"),
+}
+goods = {
+    name: tables.rows_of(real, (f"{m}, goods", head)) for name, (m, head) in conditions.items()
+}
+nb.save_table(table := summary(goods, "On the goods"), "rivals")
+table
+
+# %%
+figure, axes = plt.subplots(1, 2, figsize=(8, 2.9))
+for ax, parts, title in zip(axes, [goods, ours], ["On the goods", "Factored"], strict=True):
+    for y, rows in enumerate(parts.values()):
+        x = 100 * stats.per_seed(rows, H)
+        (seed,) = ax.plot(x, y + np.linspace(-0.2, 0.2, len(x)), "o", ms=3, color="C0")
+        (best,) = ax.plot(100 * rows.oracle_harmonic_mean.mean(), y, "|", ms=11, color="black")
+    ax.set_yticks(range(len(parts)), list(parts))
+    ax.set(title=title, xlabel="H (%)", xlim=(-3, 103), ylim=(len(parts) - 0.5, -0.5))
+    ax.grid(axis="x")
+labels = ["one seed, as the model predicts", "mean at the best bias (oracle)"]
+figure.legend([seed, best], labels, loc="outside upper center", ncols=2)
+seeds_run = real.seed.nunique()
+nb.save_figure(figure, "fig18_factored", note=f"{seeds_run} seeds; sizes as in the text")
+
+# %%
+mean = {name: 100 * rows[H].mean() for name, rows in (goods | ours).items()}
+rival = max(list(goods)[:-1], key=mean.get)
+gaps = {task: 100 * rows.oracle_harmonic_mean.mean() - mean[task] for task, rows in ours.items()}
+nb.save_findings(
+    "factored",
+    goods=f"On photographs of goods, the harmonic mean of seen and held-out accuracy is "
+    f"{mean['Factored']:.0f}% for our method. The best of {len(goods) - 1} rivals with the same "
+    f"training reaches {mean[rival]:.0f}% (means of {seeds_run} seeds).",
+    others=f"With nothing changed, it reaches {mean['playing-cards']:.0f}% on playing cards and "
+    f"{mean['letters']:.0f}% on letters.",
+    bias=f"The best bias would add at most {max(gaps.values()):.1f} points, on the "
+    f"{max(gaps, key=gaps.get)}.",
+)
+
+# %% [markdown]
+# FACTORED_PROSE
+#
+# **Try it.** [The tutorial](own_images.ipynb) runs this method on a folder of your own, and its
+# report says from which view each factor was read.

@@ -10,7 +10,9 @@ import ci_lib as ci
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/own-images.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/own-images.md", "docs/tools.md"]
+)
 @pytest.mark.slow
 def test_the_examples_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
@@ -25,7 +27,7 @@ def test_links_lead_somewhere(page):
     links = re.findall(r'(?:\]\(|src=")(?!http)([^)#"]+)', page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
     for file, anchor in re.findall(r"\]\(([\w/-]+\.md)#([\w-]+)\)", page.read_text("utf-8")):
-        text = (page.parent / file).read_text("utf-8").lower().replace("-", " ")
+        text = (page.parent / file).read_text("utf-8").lower().replace("-", " ").replace("`", "")
         assert f"# {anchor.replace('-', ' ')}\n" in text, (file, anchor)
 
 

@@ -57,7 +57,8 @@ def test_factors_and_calibration_by_hand():
     assert found["factors"] == {"new, old, wet": 0.75, "car, cat": 1}
     errors = found["seen_calibration_error"], found["unseen_calibration_error"]
     assert errors == pytest.approx((0.3, 0.2))
-    assert ci.evaluate(odds[2:], labels[2:], CLASSES)["auc"] is None
+    on_seen = ci.evaluate(odds[2:], labels[2:], CLASSES)
+    assert on_seen["auc"] is None and on_seen["seen_calibration_error"] == pytest.approx(0.3)
 
 
 @pytest.mark.parametrize(
@@ -75,3 +76,10 @@ def test_factors_and_calibration_by_hand():
 def test_bad_input_names_its_cause(scores, labels, classes, message):
     with pytest.raises(ci.Problem, match=message):
         ci.evaluate(scores, labels, classes)
+
+
+def test_explicit_factors_keep_their_words():
+    values = [(a, b) for a in ("orange", "dark green") for b in ("orange", "Mid-Calf")]
+    names = [ci.class_name(colour=a, thing=b) for a, b in values]
+    found = ci.evaluate(np.eye(4)[[0, 0, 2, 2]], names, ci.hold_out(names, names[:1]))
+    assert found["factors"] == {"colour": 1, "thing": 0.5}

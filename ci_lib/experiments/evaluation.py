@@ -20,7 +20,7 @@ def evaluate(scores: Any, labels: Any, classes: Classes, balanced: bool = False)
     """Judge (N, K) `scores` against N `labels`, which are names or places in `classes.names`.
 
     Every image weighs the same, or if `balanced` every class. A value is None if no image measures
-    it. The calibration errors take the scores for logits.
+    it. The calibration errors take the scores for logits, unless they are probabilities.
     """
     scores, labels = checked(scores, labels, classes)
     seen, guesses, sure = np.array(classes.seen), [], []
@@ -28,7 +28,8 @@ def evaluate(scores: Any, labels: Any, classes: Classes, balanced: bool = False)
         if not np.isfinite(top := rows.max(axis=1)).all():
             raise Problem("A row of the scores has NaN, infinity, or nothing above minus infinity.")
         guesses.append(metrics.predict(rows, seen) if classes.holdout else rows.argmax(axis=1))
-        sure.append(np.exp(top - logsumexp(rows, axis=1)))
+        are_shares = rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=0.01)
+        sure.append(top if are_shares else np.exp(top - logsumexp(rows, axis=1)))
     guess, confidence = np.concatenate(guesses), np.concatenate(sure)
     weights = metrics.class_weights(labels) if balanced else np.ones(len(labels))
 

@@ -21,12 +21,18 @@ MAX_FEATURES = 8_192
 VALIDATES = 6  # one in so many of each class's rows
 
 
+class WrongType(Problem, TypeError):
+    """scikit-learn expects the second."""
+
+
 @contextmanager
 def as_problems() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         raise Problem(str(error)) from None
+    except TypeError as error:
+        raise WrongType(f"Expected dense numbers as X, and class names as y: {error}") from None
 
 
 def names_of(labels: Array) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice, permutations
 
 from ..errors import Problem, listing
-from ..names import word_list
+from ..names import word_list, words
 
 SEPARATORS, STAND_INS = " -_", "\N{OPEN BOX}\N{HYPHEN}\N{FULLWIDTH LOW LINE}"
 
@@ -17,8 +17,27 @@ def tagged(columns: Iterable[str], values: Iterable[str]) -> str:
     return "-".join(word_list(f"{column}={value}".translate(whole))[0] for column, value in pairs)
 
 
+def class_name(**values: object) -> str:
+    """A name in which each value stays whole and belongs to its factor, as in colour=orange."""
+    return tagged(values, map(str, values.values()))
+
+
 def untagged(text: str) -> str:
     return text.translate(str.maketrans(STAND_INS, SEPARATORS))
+
+
+def plain_namer(names: Sequence[str]) -> Callable[[str], str]:
+    """From text to its words. Too few or too many of them are a slip, and not a new class."""
+    lengths = {len(words(name)) for name in names}
+
+    def named(text: str) -> str:
+        if len(words(text)) not in lengths:
+            raise Problem(
+                f"{text!r} must have as many words as a class does, such as {names[0]!r}."
+            )
+        return "-".join(word_list(text))
+
+    return named
 
 
 def namer(names: Sequence[str]) -> Callable[[str], str]:

@@ -23,10 +23,10 @@ from ..factored.views import TwoViews
 from ..factored.worlds import with_unseen
 from ..metrics import Array
 from ..model import Backbone, Network, cnn
-from ..names import check_list, hold_out, word_list
+from ..names import check_list, hold_out
 from ..speed.hardware import Hardware, idle_cores, tuned
 from ..streams import torch_stream
-from .columns import namer
+from .columns import namer, plain_namer
 from .memory import Item, one_by_one
 from .pictures import check_count, is_picture, read_each, read_pictures, walk
 from .pretrained import Pretrained
@@ -156,7 +156,7 @@ class Model:
         check_list(names)
         if not (self.gaussians and old.words):
             raise Problem("Only a model of the method factored can take more classes. Fit one.")
-        named = namer(old.words) if old.by_columns else lambda text: "-".join(word_list(text))
+        named = (namer if old.by_columns else plain_namer)(old.words)
         written = {named(each): each for each in names}
         unseen = compress(old.words, map(set(old.unseen).__contains__, old.classes))
         classes = with_unseen(hold_out(old.words, list(unseen)), written)

@@ -13,7 +13,7 @@ import torch
 
 from ..errors import Problem, listing
 from ..names import MAX_CLASSES, check_order, word_list, words
-from .columns import namer, tagged, untagged
+from .columns import namer, plain_namer, tagged, untagged
 from .folders import Group
 from .layout import part_of
 from .memory import Given, one_by_one
@@ -103,11 +103,16 @@ def read_benchmark(root: Path) -> Table:
 
 
 def cleaned(frame: pd.DataFrame) -> pd.DataFrame:
-    """Its cells as text, less empty rows and unnamed columns. Only `file` may hold anything."""
+    """Its cells as text, less empty rows and unnamed columns. `file` may hold images."""
 
     def text(cell: Any) -> str:
         whole = isinstance(cell, float) and cell.is_integer()
         return "" if pd.isna(cell) is True else " ".join(str(int(cell) if whole else cell).split())
+
+    def file(number: int, cell: Any) -> str | Given:
+        if isinstance(cell, str | os.PathLike) or pd.isna(cell) is True:
+            return "" if pd.isna(cell) else str(cell).strip().replace("\\", "/")
+        return cell if isinstance(cell, Given) else Given(f"image {number}", cell)
 
     frame = frame.rename(columns=lambda title: text(title).casefold().replace("=", ":"))
     frame = frame.loc[:, [bool(c) and not c.startswith("unnamed:") for c in frame.columns]]
@@ -116,8 +121,8 @@ def cleaned(frame: pd.DataFrame) -> pd.DataFrame:
             "The table needs a column named file and one for each factor, each named once. "
             f"It has: {listing(frame.columns) or 'none'}."
         )
-    files = frame.file.map(lambda x: x.strip() if isinstance(x, str) else x).fillna("")
-    frame = frame.drop(columns="file").astype(object).map(text).assign(file=files.to_numpy())
+    files = [file(*each) for each in enumerate(frame.file)]
+    frame = frame.drop(columns="file").astype(object).map(text).assign(file=files)
     frame = frame[(frame != "").any(axis=1)]
     for column in frame:
         for row in frame[frame[column] == ""].head(1).to_numpy():
@@ -154,12 +159,10 @@ def table_groups(table: Table, holdout: Sequence[str]) -> tuple[list[Group], boo
     }
     if unknown := [split for split in part if not part[split]]:
         raise Problem(f"A split must be train, val or test, not {listing(unknown, 5)}.")
-    for number, (row, split, file) in enumerate(zip(rows, splits, frame.file, strict=True)):
-        is_path = isinstance(file, str | os.PathLike)
-        path = table.root / Path(str(file).replace("\\", "/")).expanduser() if is_path else None
-        given = file if isinstance(file, Given) else Given(f"image {number}", file)
-        group_of[row].files[str(part[split])].append(path or given)
-    named = namer(names) if columns[1:] else lambda text: "-".join(word_list(text))
+    for row, split, file in zip(rows, splits, frame.file, strict=True):
+        item = file if isinstance(file, Given) else table.root / Path(file).expanduser()
+        group_of[row].files[str(part[split])].append(item)
+    named = (namer if columns[1:] else plain_namer)(names)
     for text in holdout:
         group(named(text), text).held_out = True
     spellings = Counter(each.written for each in groups.values())

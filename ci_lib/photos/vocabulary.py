@@ -13,7 +13,8 @@ Words = str | Iterable[str]  # a list, or text with commas between the words
 
 
 def listed(given: Words) -> set[str]:
-    text = given if isinstance(given, str) else ",".join(map(str, given))
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    text = ",".join(map(str, given)) if is_list else str(given or "")
     return set(word_list(text.replace(",", " "))) if text else set()
 
 
