@@ -39,6 +39,8 @@ results = None  # a folder of records to use in place of the shipped ones
 out = None  # a folder to receive figures/ and paper/; None only shows them here
 
 # %%
+from functools import partial
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -48,10 +50,9 @@ from matplotlib.patches import Rectangle
 from tqdm import tqdm
 
 import ci_lib as ci
-from ci_lib import distortions
 from ci_lib.model import Network, cnn
 from ci_lib.report.charts import class_style, show_images
-from ci_lib.report.notebook import open_notebook, say, show_source
+from ci_lib.report.notebook import open_notebook, say
 
 nb = open_notebook("01_data_and_method", globals())
 
@@ -133,10 +134,18 @@ nb.save_figure(figure, "fig3_architecture", note=f"{weights:,} weights")
 # Split each name into its set of words $W$, and count letters:
 #
 # $$S(a, b) = \frac{\sum_{w \in W_a \cap W_b} |w|}{\sum_{w \in W_a \cup W_b} |w|} \tag{1}$$
+#
+# This and the two distortions below are ordinary cells. Change one and run the cells after it, and
+# the heat maps and the live training follow.
+
 
 # %%
-show_source(ci.similarity)
-ci.similarity("red-circle", "red-triangle")  # "red" out of "red", "circle" and "triangle"
+def similarity(a, b):
+    shared, either = ci.words(a) & ci.words(b), ci.words(a) | ci.words(b)
+    return sum(map(len, shared)) / sum(map(len, either))
+
+
+similarity("red-circle", "red-triangle")  # "red" out of "red", "circle" and "triangle"
 
 # %% [markdown]
 # ## Distortion 1: mixed labels
@@ -147,12 +156,18 @@ ci.similarity("red-circle", "red-triangle")  # "red" out of "red", "circle" and 
 # $$\hat y_i = \frac{S(c_j, c_i)}{\sum_k S(c_j, c_k)}, \qquad
 # \mathcal L = -\sum_i \hat y_i \log p_i \tag{2, 3}$$
 
-# %%
-show_source(ci.mixed_labels)
 
 # %%
-S, soft = ci.similarity_matrix(names), ci.mixed_labels(names)
+def mixed(labels, classes, rng):
+    S = ci.similarity_matrix(classes.names, similarity)
+    return ci.Targets(rows=torch.arange(len(labels)), labels=labels, table=S / S.sum(1, True))
+
+
+# %%
 classes = ci.hold_out(names, ci.HOLDOUTS["A"])
+labels = torch.repeat_interleave(torch.tensor(shapes.counts(classes)["train"]))
+S = ci.similarity_matrix(names, similarity)
+soft = mixed(labels, classes, np.random.default_rng(0)).table
 marked = [f"{name} *" if name in classes.holdout else name for name in names]
 
 
@@ -184,14 +199,30 @@ nb.save_figure(figure, "figS1_similarity_and_soft_targets", note="* held out in 
 #
 # The control makes the same copies, but draws each one's false class uniformly.
 
-# %%
-show_source(distortions.expanded)
 
 # %%
-labels = torch.repeat_interleave(torch.tensor(shapes.counts(classes)["train"]))
+def expanded(labels, classes, rng, beta=0.2):
+    chance = beta * ci.similarity_matrix(classes.names, similarity).fill_diagonal_(0)
+    chance *= torch.tensor(classes.seen)  # a held-out class never gets a copy
+    draws = torch.from_numpy(rng.random((len(labels), len(chance)), np.float32))
+    copied, false_labels = torch.nonzero(draws < chance[labels], as_tuple=True)
+    rows = torch.cat([torch.arange(len(labels)), copied])
+    return ci.Targets(rows, torch.cat([labels, false_labels]), table=torch.eye(len(chance)))
+
+
+def random_copies(labels, classes, rng):
+    copies, seen = expanded(labels, classes, rng), torch.tensor(classes.seen).nonzero()[:, 0]
+    true = torch.searchsorted(seen, labels[copies.rows[len(labels) :]])
+    other = (true + torch.from_numpy(rng.integers(1, len(seen), len(true)))) % len(seen)
+    return ci.Targets(copies.rows, torch.cat([labels, seen[other]]), copies.table)
+
+
+# %%
 figure, axes = plt.subplots(1, 2, figsize=(9, 4.6), sharey=True)
-for ax, method in zip(axes, ("expanded", "random"), strict=True):
-    targets = ci.METHODS[method].distortion(labels, classes, np.random.default_rng(0))
+for ax, method, distort in zip(
+    axes, ("expanded", "random"), (expanded, random_copies), strict=True
+):
+    targets = distort(labels, classes, np.random.default_rng(0))
     true, told = labels[targets.rows[len(labels) :]], targets.labels[len(labels) :]
     counts = torch.bincount(true * len(names) + told, minlength=len(names) ** 2).view_as(S)
     draw_table(ax, counts, f"{method}: {len(told):,} copies of {len(labels):,} images", "d", 60)
@@ -206,35 +237,50 @@ nb.save_figure(figure, "figS2_false_copies", note="* held out in A")
 #
 # ## Train one
 #
-# Mixed labels, holdout A, the first seed, on half-size images so that it takes a minute or less.
-# This network is trained now, on all your cores; the later notebooks read stored runs.
+# We now train a network on the mixed labels above, with holdout A and the first seed. Its images
+# are half the size, so that it takes about a minute. Two more networks were trained on the same
+# images and come with the project: an ordinary one, and [our own recipe](07_reliable.ipynb).
 
 # %%
-live_scale = "smoke" if nb.parameters.scale == "smoke" else "small"
-(run,) = ci.plan(live_scale, seeds=1, methods=["mixed"], holdouts=["A"])
+plan = partial(ci.plan, "smoke" if nb.smoke else "small", seeds=1, holdouts="A", reading="1")
+(run,) = plan(methods=[ci.Method("mine", mixed)], heads=["own"])
 with tqdm(total=run.epochs, unit="epoch") as bar:
-    outcome = ci.execute(run, on_epoch=lambda loss: bar.update())
+    live = ci.execute(run, on_epoch=lambda loss: bar.update())
+ordinary, ours = (
+    ci.load_network(*plan(methods=method, heads=[head]), nb.parameters.results)
+    for method, head in [("standard", "own"), ("reliable", "words")]
+)
+networks = {"One-hot labels": ordinary, "Mixed labels": live, "Our recipe": ours}
 
 # %%
-figure, axes = plt.subplots(len(run.holdout), 8, figsize=(9, 2.9))
-for row, name in zip(axes, run.holdout, strict=True):
-    images = run.data.draw(name, len(row))  # new images, not picked by hand
-    for ax, image, guess in zip(row, images, outcome.network.predict(images), strict=True):
-        show_images(ax, image[None])
-        ax.set_title(f"{'✓' if names[guess] == name else '✗'} {names[guess]}", fontsize=7.5)
-figure.suptitle("What the network calls combinations that it never saw")
+truth = [name for name in run.holdout for _ in range(4)]
+images = torch.cat([run.data.draw(name, 4) for name in run.holdout])  # new, and not picked by hand
+figure, axes = plt.subplots(4, 8, figsize=(9, 2.7), height_ratios=[3, 1, 1, 1])
+for ax, image in zip(axes[0], images, strict=True):
+    show_images(ax, image[None])
+for row, (title, each) in zip(axes[1:], networks.items(), strict=True):
+    row[0].text(-0.15, 0.5, title, ha="right", va="center", weight="bold")
+    for ax, true, guess in zip(row, truth, each.scores(images).argmax(dim=1), strict=True):
+        mark, ink = ("✓", "C0") if names[guess] == true else ("✗", "0.45")
+        text = f"{mark} {names[guess]}".replace("-", "\n")
+        ax.text(0.5, 0.5, text, ha="center", va="center", color=ink)
+        ax.set_axis_off()
+figure.suptitle("What three networks call combinations that they never saw")
 plt.show()
 
 # %%
-live = ci.tidy([outcome.record]).query("head == 'own'")
-found = " and ".join(f"{row.accuracy:.1%} of {row.class_name}s" for row in live.itertuples())
-say(
-    f"This network ({live_scale} scale, one seed) recognises **{found}**, "
-    f"and {live.seen_accuracy.iloc[0]:.1%} of new images of the seen classes."
-)
+for title, each in networks.items():
+    seen, held_out = ci.tidy([each.record])[["seen_accuracy", "accuracy"]].mean()
+    say(f"{title}: {held_out:.0%} of all held-out test images, and {seen:.0%} of seen ones.")
 
 # %% [markdown]
-# One seed is an anecdote. [Notebook 2](02_mixed_training.ipynb) shows how much it varies.
+# One-hot training tells the held-out outputs to stay silent on every image, so that network answers
+# with a seen class that has the right colour or the right shape. Mixed labels let those outputs
+# speak, but a seen relative often still wins. Our recipe adds changes that make colour and shape
+# easier to tell apart.
 #
-# **Try it.** Train again with `methods=["standard"]`, or with
-# `holdouts=["blue-rectangle+yellow-circle"]`.
+# One seed is an anecdote. [Notebook 2](02_mixed_training.ipynb) shows how much mixed labels vary.
+#
+# **Try it.** Make `similarity` count words and not letters, with `len(shared) / len(either)`, and
+# run the cells after it. To train on false copies, put `expanded` for `mixed` in the `Method`, and
+# read the network with `heads=["probe"]`.

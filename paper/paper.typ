@@ -44,9 +44,9 @@
   #both("Standard probe"), at #both("Standard probe", column: "Seen %"). The paper's best method, a probe on a network
   trained with structured false copies, reaches #both("Expanded probe"), at a seen accuracy of
   #both("Expanded probe", column: "Seen %"). Those numbers are for our literal reading of the
-  settings that the paper leaves open. #finding("expansion", "effect")
-  We then go past the original, with a cheaper recipe, further controls, more classes,
-  other backbones and photographs. #findings("pairs")
+  settings that the paper leaves open. #finding("screen", "spread")
+  We then go past the original, with a cheaper recipe, further controls, and a method for real
+  images. #finding("factored", "goods")
 ]
 
 = Introduction
@@ -374,13 +374,39 @@ always notices. We aimed at 95% held out with 98% seen, and miss the second on 8
   The cards, with every head calibrated. A seed's score on 9 classes is the mean of its nine runs.
 ] <cards-table>
 
+= One method for real images
+
+Fading colour suits our shapes and harms photographs, so we built a method without it, called
+_factored_. It uses the words of a name directly. One small network sees only an image's edges, and
+another only patches of its colours. Each scores every word, a class scores the sum of its words, and
+the targets are additive. As in compositional risk minimisation (CRM) [4], unseen classes are left out of
+the softmax. Validation images then decide from which view each factor is read. The chosen scores are
+modelled as Gaussians whose means are sums over words. Last, unseen classes get a bias [5] that lets each
+win wrongly a little more often than a seen class does on validation.
+
+We test it on product photographs (28 classes, 64 pixels), playing cards (52 classes, 64 pixels) and
+printed letters (136 classes, 32 pixels), each with a quarter of its classes held out. We developed the
+method on other holdouts of the same images, and drew these by a rule fixed beforehand. We add the 48 shapes
+and the 81 SET cards at small scale. #findings("factored")
+
+FACTORED_PROSE
+
+#chart("fig18_factored", width: 100%)[
+  H, the harmonic mean of seen and held-out accuracy, with every class weighing the same.
+]
+#results("rivals", 0, "12_factored", labels: 1)[
+  The goods, with the same encoder and training for all. Means of three seeds, in percent.
+]
+#results("factored", 0, "12_factored", labels: 1)[Our method on each task, likewise.]
+
 = Other readings of the original <readings>
 
 A _reading_ is one choice of six settings that the original leaves open: what follows the last
 convolution, the background, the palette, the number of images, the loss that the scheduler follows,
 and whether batch norm stays frozen while the probe trains. We fixed a design before running any.
 Twelve rows vary the first five settings evenly, and each is scored with both kinds of probe. Every
-seed draws its own images.
+seed draws its own images. Only the six rows with 400 images a class have run, so this study does not
+yet settle the original's main claim.
 
 == Which reading is closest?
 
@@ -402,13 +428,13 @@ SCREEN_PROSE
 
 == When does expansion help?
 
-#findings("expansion") @effect-chart and @effect-table show each of them.
+@effect-chart and @effect-table set the gain from false copies against how good the standard network
+already is. So far they hold only the literal reading, at its two scales.
 
 EFFECT_PROSE
 
 #chart("fig16_expansion", width: 100%)[
-  What false copies add, against how good the standard network already is. Numbers name the rows of
-  @screen-table.
+  What false copies add, against how good the standard network already is.
 ] <effect-chart>
 #results("expansion", 2, "11_readings", labels: 3)[
   Holdout and seen accuracy in percent, and the paired change in points.
@@ -463,3 +489,9 @@ Context. CVPR, 2017.
 
 [3] Tom White. set-game. #link("https://github.com/tomwhite/set-game")[github.com/tomwhite/set-game],
 Apache-2.0.
+
+[4] Divyat Mahajan, Mohammad Pezeshki, Charles Arnal, Ioannis Mitliagkas, Kartik Ahuja and Pascal Vincent.
+Compositional Risk Minimization. #link("https://arxiv.org/abs/2410.06303")[arXiv:2410.06303].
+
+[5] Wei-Lun Chao, Soravit Changpinyo, Boqing Gong and Fei Sha. An Empirical Study and Analysis of
+Generalized Zero-Shot Learning for Object Recognition in the Wild. ECCV, 2016.

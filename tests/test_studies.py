@@ -5,12 +5,14 @@ from collections import Counter
 from dataclasses import astuple, replace
 from itertools import combinations
 
+import jupytext
 import numpy as np
 import pytest
 import torch
 from support import ROOT
 
 import ci_lib as ci
+from ci_lib import distortions
 from ci_lib.distortions import expanded
 from ci_lib.experiments.frames import read_folder
 from ci_lib.experiments.readings import SCREENED
@@ -120,3 +122,20 @@ def test_every_shipped_record_without_outside_data_can_be_rebuilt_with_all_its_h
     for record in (each for each in records.values() if each.study != "benchmark"):
         run = rebuild(record)
         assert run.key == record.key and record.heads.keys() <= set(run.head_keys)
+
+
+def test_the_cells_of_notebook_1_are_the_papers_distortions_and_follow_an_edit():
+    cells = jupytext.read(ROOT / "notebooks/01_data_and_method.py").cells
+    theirs = {"ci": ci, "np": np, "torch": torch}
+    exec("\n".join(cell.source for cell in cells if cell.source.startswith("def ")), theirs)
+
+    def same(name):
+        a, b = (
+            f(LABELS, CLASSES, np.random.default_rng(0))
+            for f in (theirs[name], vars(distortions)[name])
+        )
+        return all(map(torch.equal, astuple(a)[:3], astuple(b)[:3]))
+
+    assert all(map(same, names := ["mixed", "expanded", "random_copies"]))
+    theirs["similarity"] = lambda a, b: 0.5
+    assert not any(map(same, names))

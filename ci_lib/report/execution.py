@@ -45,16 +45,14 @@ def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.
         }
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if lasts(output)]
-            for output in cell.outputs:
-                output.get("data", {}).pop(WIDGET_VIEW, None)
     return notebook
 
 
 def lasts(output: nbformat.NotebookNode) -> bool:
-    """A progress bar does not, nor does a widget that comes without a still picture."""
+    """A progress bar does not, nor does a widget."""
     if output.get("name") == "stderr":
         return "\r" not in output.text and bool(output.text.strip())
-    return WIDGET_VIEW not in output.get("data", {}) or "image/png" in output.data
+    return WIDGET_VIEW not in output.get("data", {})
 
 
 def render(notebook: nbformat.NotebookNode, name: str) -> str:
