@@ -169,7 +169,10 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# SCREEN_PROSE
+# In the shipped runs, no row comes close to the paper. The two nearest have a white background and
+# a ReLU, and like the paper they find blue-triangle the hardest class. A white background also
+# helps mixed labels in every row that has one. With three seeds, the order of neighbouring rows is
+# uncertain.
 #
 # ## When does expansion help?
 #
@@ -213,7 +216,9 @@ nb.save_table(table := gains.drop(columns=["start", "gain"]), "expansion")
 table
 
 # %% [markdown]
-# EFFECT_PROSE
+# In the shipped runs, the answer depends on the head. Read by the probe, false copies never clearly
+# help, and they do most harm where the standard network is best. Read by the words head, the same
+# networks gain from them, clearly so in three of four cases.
 #
 # ## What happens during expanded training?
 #
@@ -310,7 +315,9 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# CURVE_PROSE
+# In the shipped runs, the loss on fixed copies falls through the first floor and nearly to the
+# second, so the network memorises its false labels. Redrawn copies prevent that, and both heads
+# then do better. So memorising seems to be part of why false copies disappoint here.
 #
-# **Try it.** Notebooks 2 to 5 take a `reading`. With `reading = "12"`, `scale = "small"` and
+# **Try it.** Notebooks 2 to 5 take a `reading`. With `reading = "8"`, `scale = "small"` and
 # `seeds = 3`, notebook 2 draws Figures 4 and 5 for that row, after training for a few minutes.

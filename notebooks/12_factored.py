@@ -323,7 +323,9 @@ nb.save_findings(
     "factored",
     goods=f"On photographs of goods, the harmonic mean of seen and held-out accuracy is "
     f"{mean['Factored']:.0f}% for our method. The best of {len(goods) - 1} rivals with the same "
-    f"training reaches {mean[rival]:.0f}% (means of {seeds_run} seeds).",
+    f"training reaches {mean[rival]:.0f}% (means of {seeds_run} seeds). Ours scores "
+    f"{100 * goods['Factored'].balanced_seen_accuracy.mean():.0f}% on seen classes and "
+    f"{100 * goods['Factored'].accuracy.mean():.0f}% on held-out ones.",
     others=f"With nothing changed, it reaches {mean['playing-cards']:.0f}% on playing cards and "
     f"{mean['letters']:.0f}% on letters.",
     bias=f"The best bias would add at most {max(gaps.values()):.1f} points, on the "
@@ -331,7 +333,11 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# FACTORED_PROSE
+# In the shipped runs, our method does well on every task without tuning, but on the goods its lead
+# over CRM is too small for three seeds to show. At their best biases, VisProd and separate encoders
+# come close too. Our bias rule suits those two badly, and no rival was tuned, while our method was
+# developed on these images. Its scores are also further from true probabilities than CRM's. The
+# ceiling of training on every class, and the rivals on the other tasks, have not been run.
 #
 # **Try it.** [The tutorial](own_images.ipynb) runs this method on a folder of your own, and its
 # report says from which view each factor was read.

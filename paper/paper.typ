@@ -389,7 +389,11 @@ printed letters (136 classes, 32 pixels), each with a quarter of its classes hel
 method on other holdouts of the same images, and drew these by a rule fixed beforehand. We add the 48 shapes
 and the 81 SET cards at small scale. #findings("factored")
 
-FACTORED_PROSE
+In the shipped runs, our method does well on every task without tuning, but on the goods its lead
+over CRM is too small for three seeds to show. At their best biases, VisProd and separate encoders
+come close too. Our bias rule suits those two badly, and no rival was tuned, while our method was
+developed on these images. Its scores are also further from true probabilities than CRM's. The
+ceiling of training on every class, and the rivals on the other tasks, have not been run.
 
 #chart("fig18_factored", width: 100%)[
   H, the harmonic mean of seen and held-out accuracy, with every class weighing the same.
@@ -415,7 +419,10 @@ from the eight published accuracies of those two methods (@screen-table, @screen
 ranking looks at held-out images, so it is an oracle's, and its winner is chosen by fit.
 #findings("screen")
 
-SCREEN_PROSE
+In the shipped runs, no row comes close to the paper. The two nearest have a white background and a
+ReLU, and like the paper they find blue-triangle the hardest class. A white background also helps
+mixed labels in every row that has one. With three seeds, the order of neighbouring rows is
+uncertain.
 
 #chart("fig15_readings", width: 100%)[
   The published accuracies, beside our literal reading and the closest row of the screen. The paper
@@ -431,7 +438,9 @@ SCREEN_PROSE
 @effect-chart and @effect-table set the gain from false copies against how good the standard network
 already is. So far they hold only the literal reading, at its two scales.
 
-EFFECT_PROSE
+In the shipped runs, the answer depends on the head. Read by the probe, false copies never clearly
+help, and they do most harm where the standard network is best. Read by the words head, the same
+networks gain from them, clearly so in three of four cases.
 
 #chart("fig16_expansion", width: 100%)[
   What false copies add, against how good the standard network already is.
@@ -448,7 +457,9 @@ memorised them all it reaches the second. We stop training at several points and
 (@memorising). For comparison, one-hot training takes the same steps on the same rows. A last control
 draws new false copies for every epoch, so that there is nothing to memorise. #findings("redrawn")
 
-CURVE_PROSE
+In the shipped runs, the loss on fixed copies falls through the first floor and nearly to the
+second, so the network memorises its false labels. Redrawn copies prevent that, and both heads then
+do better. So memorising seems to be part of why false copies disappoint here.
 
 #chart("fig17_memorising", width: 100%)[Expanded training on the literal reading and holdout B.] <memorising>
 #results("redrawn", 1, "11_readings")[The end of that training, with both heads calibrated.]
