@@ -276,7 +276,7 @@ for title, each in networks.items():
 # %% [markdown]
 # One-hot training tells the held-out outputs to stay silent on every image, so that network answers
 # with a seen class that has the right colour or the right shape. Mixed labels let those outputs
-# speak, but a seen relative often still wins. Our recipe adds changes that make colour and shape
+# speak, but a seen class often still wins. Our recipe adds changes that make colour and shape
 # easier to tell apart.
 #
 # One seed is an anecdote. [Notebook 2](02_mixed_training.ipynb) shows how much mixed labels vary.

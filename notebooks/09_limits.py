@@ -241,7 +241,7 @@ pd.concat(on_depth)
 
 # %% [markdown]
 # A deep classifier may help mixed labels, but three shipped seeds cannot show it. A deep probe
-# restores seen accuracy, with no sign of a gain on held-out classes. A second round does not
+# restores seen accuracy, with no clear gain on held-out classes. A second round does not
 # improve on the first.
 #
 # ## Distortion that changes, and names without delimiters
@@ -295,8 +295,8 @@ nb.save_findings(
 
 # %% [markdown]
 # Mixed labels do better after a one-hot start in the shipped runs, which fits the probe's success.
-# Ending on one-hot labels silences the held-out outputs, though the curve area stays. Trigrams do
-# about as well as words.
+# Ending on one-hot labels nearly silences the held-out outputs, though the curve area stays.
+# Trigrams do about as well as words.
 #
 # **Try it.** Put your own backbone in `backbones`, and run that cell again: only its runs are
 # trained. Functions are [keyed by their source](../docs/records.md#keys), so an edit never picks up

@@ -164,14 +164,15 @@ nb.save_findings(
     f"from {probes.min():.0%} to {probes.max():.0%} on held-out classes, at "
     f"{tables.evidence(screen)}.",
     closest=f"The closest so far is row {best}, which lies {distance.iloc[0]:.0f} points from the "
-    f"eight numbers that chose it. The literal reading lies {on_literal:.0f} points from them, at "
-    f"{tables.evidence(literal)}.",
+    f"eight numbers that chose it. Row 1 is the literal reading, and lies "
+    f"{distance['1', 'probe']:.0f} points from them. With its usual images, at "
+    f"{tables.evidence(literal)}, it lies {on_literal:.0f}.",
 )
 
 # %% [markdown]
 # In the shipped runs, no row comes close to the paper. The two nearest have a white background and
-# a ReLU, and like the paper they find blue-triangle the hardest class. A white background also
-# helps mixed labels in every row that has one. With three seeds, the order of neighbouring rows is
+# a ReLU, and like the paper they find blue-triangle the hardest class. Mixed labels do better in
+# all the white rows than in the black ones. With three seeds, the order of neighbouring rows is
 # uncertain.
 #
 # ## When does expansion help?
@@ -265,7 +266,7 @@ anew = nb.plan_study(
     "expansion", [ci.Method("redrawn", redrawn, length=4)], holdouts="B", heads=HEADS
 )
 curves = {
-    "False copies": pd.concat([*early, on_b[on_b.seed < len(anew)]]),
+    "False copies": pd.concat([*early, on_b]),
     "True labels, same steps": pd.concat(one_hot),
     "False copies, redrawn": ci.tidy(anew_records := nb.sweep(anew)),
 }
@@ -277,7 +278,7 @@ for ink, each in [("C0", records[: len(anew)]), ("C2", anew_records)]:
 levels = np.mean([floors(run) for run in fixed[: len(anew)]], axis=0)
 for level, text in zip(levels, ["class alone", "every image memorised"], strict=True):
     axes[0].axhline(level, color="0.4", ls=":")
-    axes[0].annotate(text, (1, level), (0, -9), textcoords="offset points", size=7)
+    axes[0].annotate(text, (full, level), (0, -9), textcoords="offset points", size=7, ha="right")
 axes[0].set(title="Training loss", xlabel="Epoch", ylim=(0.2, 1.6))
 for ax, head in zip(axes[1:], ["probe", "words"], strict=True):
     for (label, part), ink, marker in zip(curves.items(), ["C0", "C1", "C2"], "os^", strict=True):
@@ -315,9 +316,9 @@ nb.save_findings(
 )
 
 # %% [markdown]
-# In the shipped runs, the loss on fixed copies falls through the first floor and nearly to the
-# second, so the network memorises its false labels. Redrawn copies prevent that, and both heads
-# then do better. So memorising seems to be part of why false copies disappoint here.
+# In the shipped runs, the loss on fixed copies falls well below the first floor, so the network
+# memorises many of its false labels. Redrawn copies prevent that, and both heads then do better. So
+# memorising seems to be part of why false copies disappoint here.
 #
 # **Try it.** Notebooks 2 to 5 take a `reading`. With `reading = "8"`, `scale = "small"` and
 # `seeds = 3`, notebook 2 draws Figures 4 and 5 for that row, after training for a few minutes.

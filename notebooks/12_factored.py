@@ -321,11 +321,11 @@ rival = max(list(goods)[:-1], key=mean.get)
 gaps = {task: 100 * rows.oracle_harmonic_mean.mean() - mean[task] for task, rows in ours.items()}
 nb.save_findings(
     "factored",
-    goods=f"On photographs of goods, the harmonic mean of seen and held-out accuracy is "
-    f"{mean['Factored']:.0f}% for our method. The best of {len(goods) - 1} rivals with the same "
-    f"training reaches {mean[rival]:.0f}% (means of {seeds_run} seeds). Ours scores "
-    f"{100 * goods['Factored'].balanced_seen_accuracy.mean():.0f}% on seen classes and "
-    f"{100 * goods['Factored'].accuracy.mean():.0f}% on held-out ones.",
+    goods=f"On photographs of goods, our method names "
+    f"{goods['Factored'].accuracy.mean():.0%} of held-out images and "
+    f"{goods['Factored'].balanced_seen_accuracy.mean():.0%} of seen ones, over {seeds_run} seeds. "
+    f"The harmonic mean of the two is {mean['Factored']:.0f}%, against {mean[rival]:.0f}% for the "
+    "best rival with the same training.",
     others=f"With nothing changed, it reaches {mean['playing-cards']:.0f}% on playing cards and "
     f"{mean['letters']:.0f}% on letters.",
     bias=f"The best bias would add at most {max(gaps.values()):.1f} points, on the "

@@ -342,11 +342,11 @@ switch half-way. The trigram similarity sees names without delimiters.
 
 In the shipped runs, width helps mixed labels, and our recipe carries over to both convolutional
 networks. The ViT does not learn even the seen classes in this time, so its rows say little about
-composition. A deep classifier may help mixed labels, but three shipped seeds cannot show it. A deep probe
-restores seen accuracy, with no sign of a gain on held-out classes. A second round does not improve
-on the first. Mixed labels do better after a one-hot start in the shipped runs, which fits the probe's success.
-Ending on one-hot labels silences the held-out outputs, though the curve area stays. Trigrams do
-about as well as words.
+composition. A deep classifier may help mixed labels, but three shipped seeds cannot show it. A deep
+probe restores seen accuracy, with no clear gain on held-out classes. A second round does not
+improve on the first. Mixed labels do better after a one-hot start in the shipped runs, which fits
+the probe's success. Ending on one-hot labels nearly silences the held-out outputs, though the curve
+area stays. Trigrams do about as well as words.
 
 #results("limits", 0, "09_limits", labels: 1)[
   Holdout B, with every head calibrated. Changes are in points from the group's baseline.
@@ -374,35 +374,6 @@ always notices. We aimed at 95% held out with 98% seen, and miss the second on 8
   The cards, with every head calibrated. A seed's score on 9 classes is the mean of its nine runs.
 ] <cards-table>
 
-= One method for real images
-
-Fading colour suits our shapes and harms photographs, so we built a method without it, called
-_factored_. It uses the words of a name directly. One small network sees only an image's edges, and
-another only patches of its colours. Each scores every word, a class scores the sum of its words, and
-the targets are additive. As in compositional risk minimisation (CRM) [4], unseen classes are left out of
-the softmax. Validation images then decide from which view each factor is read. The chosen scores are
-modelled as Gaussians whose means are sums over words. Last, unseen classes get a bias [5] that lets each
-win wrongly a little more often than a seen class does on validation.
-
-We test it on product photographs (28 classes, 64 pixels), playing cards (52 classes, 64 pixels) and
-printed letters (136 classes, 32 pixels), each with a quarter of its classes held out. We developed the
-method on other holdouts of the same images, and drew these by a rule fixed beforehand. We add the 48 shapes
-and the 81 SET cards at small scale. #findings("factored")
-
-In the shipped runs, our method does well on every task without tuning, but on the goods its lead
-over CRM is too small for three seeds to show. At their best biases, VisProd and separate encoders
-come close too. Our bias rule suits those two badly, and no rival was tuned, while our method was
-developed on these images. Its scores are also further from true probabilities than CRM's. The
-ceiling of training on every class, and the rivals on the other tasks, have not been run.
-
-#chart("fig18_factored", width: 100%)[
-  H, the harmonic mean of seen and held-out accuracy, with every class weighing the same.
-]
-#results("rivals", 0, "12_factored", labels: 1)[
-  The goods, with the same encoder and training for all. Means of three seeds, in percent.
-]
-#results("factored", 0, "12_factored", labels: 1)[Our method on each task, likewise.]
-
 = Other readings of the original <readings>
 
 A _reading_ is one choice of six settings that the original leaves open: what follows the last
@@ -420,8 +391,8 @@ ranking looks at held-out images, so it is an oracle's, and its winner is chosen
 #findings("screen")
 
 In the shipped runs, no row comes close to the paper. The two nearest have a white background and a
-ReLU, and like the paper they find blue-triangle the hardest class. A white background also helps
-mixed labels in every row that has one. With three seeds, the order of neighbouring rows is
+ReLU, and like the paper they find blue-triangle the hardest class. Mixed labels do better in all
+the white rows than in the black ones. With three seeds, the order of neighbouring rows is
 uncertain.
 
 #chart("fig15_readings", width: 100%)[
@@ -457,12 +428,41 @@ memorised them all it reaches the second. We stop training at several points and
 (@memorising). For comparison, one-hot training takes the same steps on the same rows. A last control
 draws new false copies for every epoch, so that there is nothing to memorise. #findings("redrawn")
 
-In the shipped runs, the loss on fixed copies falls through the first floor and nearly to the
-second, so the network memorises its false labels. Redrawn copies prevent that, and both heads then
-do better. So memorising seems to be part of why false copies disappoint here.
+In the shipped runs, the loss on fixed copies falls well below the first floor, so the network
+memorises many of its false labels. Redrawn copies prevent that, and both heads then do better. So
+memorising seems to be part of why false copies disappoint here.
 
 #chart("fig17_memorising", width: 100%)[Expanded training on the literal reading and holdout B.] <memorising>
 #results("redrawn", 1, "11_readings")[The end of that training, with both heads calibrated.]
+
+= One method for real images
+
+Fading colour suits our shapes and harms photographs, so we built a method without it, called
+_factored_. It uses the words of a name directly. One small network sees only an image's edges, and
+another only patches of its colours. Each scores every word, a class scores the sum of its words, and
+the targets are additive. As in compositional risk minimisation (CRM) [4], unseen classes are left out of
+the softmax. Validation images then decide from which view each factor is read. The chosen scores are
+modelled as Gaussians whose means are sums over words. Last, unseen classes get a bias [5] that lets each
+win wrongly a little more often than a seen class does on validation.
+
+We test it on product photographs (28 classes, 64 pixels), playing cards (52 classes, 64 pixels) and
+printed letters (136 classes, 32 pixels), each with a quarter of its classes held out. We developed the
+method on other holdouts of the same images, and drew these by a rule fixed beforehand. We add the 48 shapes
+and the 81 SET cards at small scale. #findings("factored")
+
+In the shipped runs, our method does well on every task without tuning, but on the goods its lead
+over CRM is too small for three seeds to show. At their best biases, VisProd and separate encoders
+come close too. Our bias rule suits those two badly, and no rival was tuned, while our method was
+developed on these images. Its scores are also further from true probabilities than CRM's. The
+ceiling of training on every class, and the rivals on the other tasks, have not been run.
+
+#chart("fig18_factored", width: 100%)[
+  H, the harmonic mean of seen and held-out accuracy, with every class weighing the same.
+]
+#results("rivals", 0, "12_factored", labels: 1)[
+  The goods, with the same encoder and training for all. Means of three seeds, in percent.
+]
+#results("factored", 0, "12_factored", labels: 1)[Our method on each task, likewise.]
 
 = Limits
 

@@ -78,3 +78,8 @@ def test_a_calibrated_head_calibrates_them_all_and_scales_stay_apart():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ci.Problem, match=message):
         ci.compare(*arguments)
+
+
+def test_seeds_that_were_pooled_under_one_key_are_all_kept(smoke_folder):
+    pooled = ci.load_results(smoke_folder).assign(key="one task")
+    assert set(ci.compare(pooled, "standard").table.Seeds) == {2}

@@ -154,7 +154,7 @@ def compare(
         baseline = next(iter(conditions))
     check_choice("baseline", baseline, conditions)
     rows = pd.concat(rows_of(results, each) for each in conditions.values())
-    rows = rows.drop_duplicates(["method", "key", "head_key", "class_name"])  # of two studies
+    rows = rows.drop_duplicates(["method", "seed", "key", "head_key", "class_name"])  # two studies
     if varying := [each for each in ("scale", "reading") if rows[each].nunique() > 1]:
         rows = rows.assign(holdout=rows[["holdout", *varying]].agg(", ".join, axis=1))
     rows = rows[rows.holdout.isin(rows_of(rows, conditions[str(baseline)]).holdout)]
