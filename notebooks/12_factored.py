@@ -69,7 +69,7 @@ nb = open_notebook("12_factored", globals(), **given)
 #
 # **Two views.** A network that has only seen blue triangles can use blue to recognise them. So one
 # network sees only the image's edges, from which colour is gone. Another sees only patches of 3 by
-# 3 pixels, which are too small to show an outline. Each tries to learn every word.
+# 3 pixels, which show little of an outline. Each tries to learn every word.
 
 # %%
 samples = ci.Shapes(gaussian=0.01, salt_and_pepper=0)
@@ -77,7 +77,7 @@ images = torch.cat([samples.draw(name, 1) for name in samples.names[::2]])
 figure, axes = plt.subplots(2, len(images), figsize=(6, 2.2))
 for (above, below), image in zip(axes.T, images, strict=True):
     show_images(above, image[None], "")
-    below.imshow(views.edges(image[None] / 255)[0, 0], cmap="gray")
+    below.imshow(views.edges(image[None] / 255)[0, 0].numpy(), cmap="gray")
     below.set_axis_off()
 figure.suptitle("Images, and the strength of their edges")
 plt.show()

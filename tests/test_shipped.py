@@ -99,9 +99,13 @@ def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path)
 
     shutil.copy(ROOT / "README.md", tmp_path)
     (tmp_path / "notebooks").mkdir()
-    for guide in ROOT.glob("notebooks/[a-z]*.ipynb"):  # they train live, and feed no table
-        notebook = nbformat.read(guide, 4)
-        notebook.cells = [c for c in notebook.cells if c.metadata.get("tags") == ["parameters"]]
+    for guide in [*ROOT.glob("notebooks/[a-z]*.ipynb"), *ROOT.glob("notebooks/01*.ipynb")]:
+        notebook = nbformat.read(guide, 4)  # their live training feeds no table, so it is cut
+        needed = [
+            "save_figure" in c.source or "parameters" in c.metadata.get("tags", [])
+            for c in notebook.cells
+        ]
+        del notebook.cells[len(needed) - needed[::-1].index(True) :]
         nbformat.write(notebook, tmp_path / "notebooks" / guide.name)
     assert "<!-- generated/headline.csv -->" in (tmp_path / "README.md").read_text(encoding="utf-8")
     assert texts(reproduce(out=tmp_path)) == texts(ROOT)

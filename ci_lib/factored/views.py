@@ -58,7 +58,7 @@ def encoder(size: int) -> nn.Module:
 class TwoViews(nn.Module):
     """Embeds the edges with `backbone`, for which `encoder` replaces the paper's CNN.
 
-    The colours' network sees only 3 x 3 pixels at a time, which is too few to make out an outline.
+    The colours' network sees only 3 x 3 pixels at a time, so it knows little of an outline.
     """
 
     def __init__(self, size: int, backbone: Backbone = cnn):
