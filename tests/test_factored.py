@@ -74,7 +74,8 @@ def test_the_scores_are_log_densities_of_gaussians_whose_means_add():
     assert np.abs(ours - true).max() < 0.07 * np.abs(true).max()
 
 
-def test_each_factor_is_read_from_the_view_that_knows_it():
+@pytest.mark.parametrize("shape_view", ["edges", "both"])
+def test_each_factor_is_read_from_the_view_that_knows_it(shape_view):
     torch.manual_seed(0)
     layer, labels = views.WordsByView(5 + views.COLOURS, CLASSES.names), torch.arange(5).repeat(60)
     layer.words.weight.data = torch.cat([torch.eye(5), torch.eye(5, views.COLOURS)], dim=1)
@@ -83,11 +84,13 @@ def test_each_factor_is_read_from_the_view_that_knows_it():
     def draw():
         x = 0.1 * torch.randn(300, 5 + views.COLOURS)
         x[:, :10] += torch.cat([words * (1 - is_colour), words * is_colour], dim=1)
+        if shape_view == "both":
+            x[:, 6:8] = x[:, 1:3]
         return x
 
     scorer = gaussian(Frozen(draw(), labels, CLASSES, layer, 0, (draw(), labels)))
-    assert scorer.views == {"blue, green, red": "colours", "box, cup": "edges"}
-    assert not scorer.gaussians.weight[[0, 3, 4, 6, 7]].any()
+    assert scorer.views == {"blue, green, red": "colours", "box, cup": shape_view}
+    assert not scorer.gaussians.weight[[0, 3, 4]].any()
 
 
 @pytest.mark.parametrize("unseen, spoilt", [(1, 3), (2, 6), (40, 12)])

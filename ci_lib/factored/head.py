@@ -15,6 +15,7 @@ from .worlds import factors
 
 Examples = tuple[Array, Array]  # (N, D) embeddings and (N,) classes
 BOTH = 1.25  # how many times smaller an error must be, to read a factor from both views
+CLEARLY = 1.1  # and to prefer one view to the other; wrong labels can make them look alike
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def gaussian(frozen: Frozen) -> GaussianScorer:
         own = np.isin(vocabulary(classes.names), its_words)
         errors = {v: error(views[v][:, own], table, own, train, validation) for v in views}
         errors["both"] *= BOTH
-        chosen[factor] = min(errors, key=errors.__getitem__)
+        alike = 1 / CLEARLY < errors["edges"] / (errors["colours"] + 1e-12) < CLEARLY
+        chosen[factor] = "both" if alike else min(errors, key=errors.__getitem__)
         reading[:, own] = views[chosen[factor]][:, own]
     fitted = fit_gaussians(
         (train[0] @ reading, train[1]), (validation[0] @ reading, validation[1]), classes
