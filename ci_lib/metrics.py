@@ -9,8 +9,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp
 
 from .names import Classes, word_table
 
@@ -78,6 +76,9 @@ def calibration_bias(
 
 def sharpness(scores: Rows, labels: Array, seen: Array) -> tuple[float, float]:
     """The factor that makes the scores of seen classes the best logits, and its log loss."""
+    from scipy.optimize import minimize_scalar  # here, so that `load_results` does not wait
+    from scipy.special import logsumexp
+
     step = 1 + len(labels) // 2_000
     starts, labels = range(0, len(labels), 100 * step), labels[::step]
     logits = np.concatenate(

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ..errors import Problem, check_number, check_whole, listing
 from ..metrics import Array, by_rows
-from ..names import check_list, hold_out, words
+from ..names import check_list, hold_out, vocabulary, words
 from .gaussians import SHRINKAGES, Scores, fit_gaussians
 from .worlds import hidden_in_turn, open_world, with_unseen
 
@@ -70,8 +70,8 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
                     f"y has rows of {listing(trained)}. Drop them, or they are not unseen."
                 )
         every = np.array([*taught, *self.world_.holdout], object) if self.world_.holdout else taught
-        self.order_ = every.argsort()
-        self.classes_ = every[self.order_]
+        order = every.argsort()
+        self.classes_ = every[order]
 
         rows = np.random.default_rng(0).permutation(len(labels))
         rows = rows[labels[rows].argsort(kind="stable")]
@@ -83,7 +83,8 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             seen,
             SHRINKAGES if self.shrinkage is None else [self.shrinkage],
         )
-        self.scores_ = self.gaussians_.scores(np.empty(0), self.world_)
+        scores = self.gaussians_.scores(np.empty(0), self.world_)
+        self.table_, self.bias_ = scores.table[order], scores.bias[order]
         return self
 
     def _evidence(self, X: Any) -> Array:
@@ -92,8 +93,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             return self.gaussians_.evidence(validate_data(self, X, reset=False))
 
     def _scores(self, X: Any) -> Scores:
-        evidence = self._evidence(X)
-        return Scores(evidence, self.scores_.table[self.order_], self.scores_.bias[self.order_])
+        return Scores(self._evidence(X), self.table_, self.bias_)
 
     def predict(self, X: Any) -> Array:
         best = [rows.argmax(axis=1) for rows in by_rows(self._scores(X))]
@@ -109,7 +109,7 @@ class CompositionalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         with as_problems():
             truth = names_of(column_or_1d(y))
         check_whole("The number of labels", len(truth), len(evidence), len(evidence))
-        known = frozenset().union(*map(words, self.world_.names))
+        known = set(vocabulary(self.world_.names))
         world = with_unseen(self.world_, [name for name in truth if words(name) <= known])
         best = [rows.argmax(axis=1) for rows in by_rows(self.gaussians_.scores(evidence, world))]
         guesses = (world.names[k] for k in np.concatenate(best))

@@ -12,6 +12,7 @@ from .. import metrics
 from ..metrics import Array
 from ..names import Classes, word_table
 
+Examples = tuple[Array, Array]  # (N, D) embeddings and (N,) classes
 SHRINKAGES = 0.3, 0.03, 0.1, 0.6  # of the covariance towards a sphere; the first wins a tie
 EXAMPLES = 5_000  # the most validation images whose evidence is kept
 
@@ -58,8 +59,8 @@ class Gaussians:
 
 
 def fit_gaussians(
-    train: tuple[Array, Array],
-    validation: tuple[Array, Array],
+    train: Examples,
+    validation: Examples,
     classes: Classes,
     shrinkages: Sequence[float] = SHRINKAGES,
 ) -> Gaussians:

@@ -9,11 +9,10 @@ from torch import Tensor
 from ..heads import Frozen
 from ..metrics import Array, class_weights
 from ..names import Classes, vocabulary, word_table
-from .gaussians import Gaussians, fit_gaussians
+from .gaussians import Examples, Gaussians, fit_gaussians
 from .views import WordsByView
 from .worlds import factors
 
-Examples = tuple[Array, Array]  # (N, D) embeddings and (N,) classes
 BOTH = 1.25  # how many times smaller an error must be, to read a factor from both views
 CLEARLY = 1.1  # and to prefer one view to the other; wrong labels can make them look alike
 

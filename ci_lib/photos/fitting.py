@@ -108,9 +108,16 @@ def fit(
             tempfile.TemporaryFile(dir=out).close()  # fails now, rather than after training
         epochs, trained = epochs or default_epochs(sum(counts["train"])), time.perf_counter()
         width = min(max(64, 2 * len(vocabulary(classes.names))), 512)  # a feature for each word
-        description = Description(list(photos.written), unseen, size, backbone, width)
-        description = replace(description, words=list(photos.names), by_columns=photos.by_columns)
-        description = replace(description, two_views=bool(chosen.wrap and not backbone))
+        description = Description(
+            list(photos.written),
+            unseen,
+            size,
+            backbone,
+            width,
+            two_views=bool(chosen.wrap and not backbone),
+            words=list(photos.names),
+            by_columns=photos.by_columns,
+        )
         frozen = embed_photos(photos, description, hardware.device) if backbone else None
         total = epochs * (length * (1 + len(folds)) + (method != "standard"))
         with tqdm(desc="Training", total=total, unit="epoch", disable=bool(frozen)) as bar:

@@ -119,7 +119,8 @@ class Learner:
 
     def hiding(self, names: Sequence[str]) -> "Learner":
         """These seen classes' images all become test images. Truly held-out ones are left out."""
-        data, splits = self.photos.data, list(vars(self.photos.data).values())[1:]
+        data = self.photos.data
+        splits = data.train, data.validation, data.test
         classes = hold_out(data.classes.names, [*data.classes.holdout, *names])
         kept = [torch.tensor(classes.seen)[each.labels] for each in splits[:2]]
         scored = ~kept[0], ~kept[1], torch.tensor(data.classes.seen)[data.test.labels]

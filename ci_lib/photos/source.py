@@ -55,8 +55,9 @@ class Photos:
 
 
 def relative(root: Path, item: Item) -> str:
-    inside = isinstance(item, Path) and item.is_relative_to(root)
-    return Path(str(item)).relative_to(root).as_posix() if inside else str(item)
+    if isinstance(item, Path) and item.is_relative_to(root):
+        return item.relative_to(root).as_posix()
+    return str(item)
 
 
 def read_photos(
