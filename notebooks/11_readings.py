@@ -218,8 +218,8 @@ table
 
 # %% [markdown]
 # In the shipped runs, the answer depends on the head. Read by the probe, false copies never clearly
-# help, and they do most harm where the standard network is best. Read by the words head, the same
-# networks gain from them, clearly so in three of four cases.
+# help on these shapes, and they do most harm where the standard network is best. Read by the words
+# head, the same networks gain from them, clearly so in three of four cases.
 #
 # ## What happens during expanded training?
 #

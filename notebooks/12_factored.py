@@ -200,8 +200,10 @@ def rivals(photos):
 # other holdouts of the same images. The ones here are a quarter of the classes, dealt by a rule
 # that was fixed before any of these runs. Training is as in `fit`, with its default epochs.
 
-
 # %%
+SIZES = {"goods": 64, "playing-cards": 64, "letters": 32}
+
+
 def read(task):
     data = Path(sets).expanduser() / task
     names = sorted(folder.name for folder in data.iterdir() if folder.is_dir())
@@ -212,7 +214,7 @@ def read(task):
         data["name"] = [file.parent.name for file in data.file]
         data["split"] = [parts[int(file.stem.removeprefix("font")) % 10] for file in data.file]
     quarter = hidden_in_turn(ci.hold_out(names, []), folds=4, seed=2027)[0]
-    return ci.read_photos(data, quarter, size=32 if task == "letters" else 64)
+    return ci.read_photos(data, quarter, size=SIZES[task])
 
 
 def plan(task, with_rivals):
@@ -313,7 +315,9 @@ for ax, parts, title in zip(axes, [goods, ours], ["On the goods", "Factored"], s
 labels = ["one seed, as the model predicts", "mean at the best bias (oracle)"]
 figure.legend([seed, best], labels, loc="outside upper center", ncols=2)
 seeds_run = real.seed.nunique()
-nb.save_figure(figure, "fig18_factored", note=f"{seeds_run} seeds; sizes as in the text")
+sizes = SIZES | dict.fromkeys(earlier, usual.size)
+sizes = ", ".join(f"{task} {size} px" for task, size in sizes.items())
+nb.save_figure(figure, "fig18_factored", note=f"{seeds_run} seeds; {sizes}")
 
 # %%
 mean = {name: 100 * rows[H].mean() for name, rows in (goods | ours).items()}
@@ -321,23 +325,25 @@ rival = max(list(goods)[:-1], key=mean.get)
 gaps = {task: 100 * rows.oracle_harmonic_mean.mean() - mean[task] for task, rows in ours.items()}
 nb.save_findings(
     "factored",
-    goods=f"On photographs of goods, our method names "
+    goods=f"On photographs of goods at {SIZES['goods']} px, our method names "
     f"{goods['Factored'].accuracy.mean():.0%} of held-out images and "
     f"{goods['Factored'].balanced_seen_accuracy.mean():.0%} of seen ones, over {seeds_run} seeds. "
     f"The harmonic mean of the two is {mean['Factored']:.0f}%, against {mean[rival]:.0f}% for the "
     "best rival with the same training.",
-    others=f"With nothing changed, it reaches {mean['playing-cards']:.0f}% on playing cards and "
-    f"{mean['letters']:.0f}% on letters.",
+    others=f"With the same settings, it reaches {mean['playing-cards']:.0f}% on playing cards at "
+    f"{SIZES['playing-cards']} px and {mean['letters']:.0f}% on letters at {SIZES['letters']} px, "
+    f"also over {seeds_run} seeds.",
     bias=f"The best bias would add at most {max(gaps.values()):.1f} points, on the "
     f"{max(gaps, key=gaps.get)}.",
 )
 
 # %% [markdown]
-# In the shipped runs, our method does well on every task without tuning, but on the goods its lead
-# over CRM is too small for three seeds to show. At their best biases, VisProd and separate encoders
-# come close too. Our bias rule suits those two badly, and no rival was tuned, while our method was
-# developed on these images. Its scores are also further from true probabilities than CRM's. The
-# ceiling of training on every class, and the rivals on the other tasks, have not been run.
+# In the shipped runs, our method nearly solves the shapes and the SET cards, but misnames many
+# goods, letters and playing cards. On the goods, its lead over CRM is too small for three seeds to
+# show. At their best biases, VisProd and separate encoders come close too. Our bias rule suits
+# those two badly, and no rival was tuned, while our method was developed on these images. Its
+# scores are also further from true probabilities than CRM's. The ceiling of training on every
+# class, and the rivals on the other tasks, have not been run.
 #
 # **Try it.** [The tutorial](own_images.ipynb) runs this method on a folder of your own, and its
 # report says from which view each factor was read.

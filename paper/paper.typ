@@ -410,8 +410,8 @@ uncertain.
 already is. So far they hold only the literal reading, at its two scales.
 
 In the shipped runs, the answer depends on the head. Read by the probe, false copies never clearly
-help, and they do most harm where the standard network is best. Read by the words head, the same
-networks gain from them, clearly so in three of four cases.
+help on these shapes, and they do most harm where the standard network is best. Read by the words
+head, the same networks gain from them, clearly so in three of four cases.
 
 #chart("fig16_expansion", width: 100%)[
   What false copies add, against how good the standard network already is.
@@ -450,11 +450,12 @@ printed letters (136 classes, 32 pixels), each with a quarter of its classes hel
 method on other holdouts of the same images, and drew these by a rule fixed beforehand. We add the 48 shapes
 and the 81 SET cards at small scale. #findings("factored")
 
-In the shipped runs, our method does well on every task without tuning, but on the goods its lead
-over CRM is too small for three seeds to show. At their best biases, VisProd and separate encoders
-come close too. Our bias rule suits those two badly, and no rival was tuned, while our method was
-developed on these images. Its scores are also further from true probabilities than CRM's. The
-ceiling of training on every class, and the rivals on the other tasks, have not been run.
+In the shipped runs, our method nearly solves the shapes and the SET cards, but misnames many goods,
+letters and playing cards. On the goods, its lead over CRM is too small for three seeds to show. At
+their best biases, VisProd and separate encoders come close too. Our bias rule suits those two
+badly, and no rival was tuned, while our method was developed on these images. Its scores are also
+further from true probabilities than CRM's. The ceiling of training on every class, and the rivals
+on the other tasks, have not been run.
 
 #chart("fig18_factored", width: 100%)[
   H, the harmonic mean of seen and held-out accuracy, with every class weighing the same.
