@@ -72,7 +72,9 @@ def train_network(
             lambda width, _: method.classifier(width, names),
         ).on(hardware.device)
         start, history = time.perf_counter(), None
-        if checkpoint:
+        if not run.epochs:
+            history, checkpoint = History([], [], 0, 0), b""
+        elif checkpoint:
             network.load_state_dict(safetensors.torch.load(checkpoint))
         else:
             history = train_backbone(run, network, data, on_epoch)
@@ -85,7 +87,8 @@ def train_network(
 
         network.precision = "float32" if portable else network.precision
         stale = None if all(head.refreshed for head in method.heads) else embed()
-        refresh_batch_norm(network, data.train.images, stream(run.seed, "refresh"), run.batch)
+        if run.epochs:
+            refresh_batch_norm(network, data.train.images, stream(run.seed, "refresh"), run.batch)
         return Trained(network, data, embed(), stale, history, checkpoint, seconds)
 
 
@@ -97,7 +100,8 @@ def check_data(run: Run, data: Dataset) -> None:
             raise Problem(f"The source's {name} split must be in class order, as `counts` says.")
         if (split.images.dtype, split.images.shape) != (torch.uint8, (sum(counts), 3, side, side)):
             raise Problem(f"The source's {name} images must be uint8, of shape (N, 3, size, size).")
-        if name != "test" and np.dot(counts, np.logical_not(run.classes.seen)):
+        may_have_them = name == "test" or (name == "train" and run.oracle)
+        if not may_have_them and np.dot(counts, np.logical_not(run.classes.seen)):
             raise Problem(f"The source's {name} split has images of a held-out class.")
 
 

@@ -40,6 +40,7 @@ class Run:
     keep_embeddings: bool = field(default=False, compare=False)
     reading: str = field(default=LITERAL.name, compare=False)
     balanced: bool = False  # whether small classes are repeated
+    oracle: bool = False  # whether it may train on the held-out classes too, to give a ceiling
 
     def __post_init__(self) -> None:
         check_names(self.data.names)
@@ -48,7 +49,7 @@ class Run:
             raise Problem(
                 f"method must be a Method, such as METHODS['mixed'], not {self.method!r}."
             )
-        check_whole("epochs", self.epochs, 1, 10_000)
+        check_whole("epochs", self.epochs, 0, 10_000)  # with none, only the heads learn
         check_whole("seed", self.seed, 0, 2**32)
         check_whole("batch", self.batch, 2, 4_096)
 
@@ -161,6 +162,7 @@ def plan(
         count = size.seeds if count is None else count
         check_whole("seeds", count, 1, MAX_SEEDS)
         length = size.epochs * method.length if epochs is None else epochs
+        check_whole("epochs", length, 1, 10_000)
         usual = NAMED_METHODS.get(method.name), size.epochs * method.length, cnn, size.data
         is_usual = (method, length, backbone, data or size.data) == usual
         ours = "factored" if method.name == "factored" else "reliable"
