@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUPPORTED := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 
-.PHONY: paper test quick benchmark
+.PHONY: paper test quick browser benchmark
 
 paper: .venv/ready
 	$(BIN)/python -m ci_lib reproduce
@@ -15,6 +15,13 @@ test: .venv/ready
 
 quick: .venv/ready
 	$(BIN)/pytest -m "not slow"
+
+browser: .venv/browser
+	$(BIN)/pytest tests/browser.py --numprocesses 2
+
+.venv/browser: .venv/ready
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[browser]"
+	touch $@
 
 benchmark: .venv/ready
 	$(BIN)/python tests/benchmark.py training tricks rest photos precision

@@ -5,6 +5,7 @@ channels:
 dependencies:
   - python=3.12
   - pytorch-cpu>=2.11
+  - beautifulsoup4
   - filelock
   - ipykernel
   - ipywidgets
@@ -13,6 +14,7 @@ dependencies:
   - jupyterlab
   - jupytext
   - matplotlib-base>=3.10
+  - mdit-py-plugins
   - msgspec
   - nbconvert-core
   - numpy>=2.0

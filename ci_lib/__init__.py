@@ -7,7 +7,7 @@ methods, metrics and stats, best read in that order. The machinery is in the sub
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Imported on first use, so that `--help` and `load_results` do not wait for PyTorch.
 _PUBLIC = {

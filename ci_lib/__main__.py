@@ -109,7 +109,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--shipped-studies",
         action=argparse.BooleanOptionalAction,
-        help="draw notebooks 7 to 12 from the shipped runs (yes, unless --fresh or --results)",
+        help="draw notebooks 7 to 9 from the shipped runs (yes, unless --fresh or --results)",
     )
 
     command = commands.add_parser("sweep", help="train the runs that have no record yet")

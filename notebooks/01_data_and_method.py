@@ -18,9 +18,9 @@
 # and reports that a plain CNN then recognises the missing combinations.
 #
 # These notebooks are an independent reproduction, written from the paper's text. This one builds
-# the images and the distorted labels, and trains one network while you watch.
+# the images and the distorted labels, and shows what they do to a network.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -38,7 +38,9 @@ seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what
 results = None  # a folder of records to use in place of the shipped ones
 out = None  # a folder to receive figures/ and paper/; None only shows them here
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
+from dataclasses import replace
 from functools import partial
 
 import matplotlib.pyplot as plt
@@ -50,9 +52,10 @@ from matplotlib.patches import Rectangle
 from tqdm import tqdm
 
 import ci_lib as ci
+from ci_lib.experiments.keys import describe
 from ci_lib.model import Network, cnn
 from ci_lib.report.charts import class_style, show_images
-from ci_lib.report.notebook import open_notebook, say
+from ci_lib.report.notebook import open_notebook, say, show
 
 nb = open_notebook("01_data_and_method", globals())
 
@@ -66,18 +69,19 @@ nb = open_notebook("01_data_and_method", globals())
 shapes = ci.SCALES["paper"].data
 names = shapes.names
 
+# %% jupyter={"source_hidden": true}
+# Draw Figure 1.
 figure, axes = plt.subplots(4, 3, figsize=(8, 3.9))
 for ax, name in zip(axes.flat, names, strict=True):
     show_images(ax, shapes.draw(name, 4), name)
-nb.save_figure(figure, "fig1_samples", note=f"{shapes.size} px, as at paper scale")
+nb.save_figure(figure, "fig1_samples", f"Four samples of each class, at {shapes.size} pixels.")
 
 # %% [markdown]
-# **Figure 1.** Four samples of each class.
-#
 # Two classes are *held out*: none of their images is used for training, for choosing a checkpoint
 # or for calibration. The network still has an output for each. The paper tries two such pairs.
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Draw Figure 2.
 figure, axes = plt.subplots(1, 2, figsize=(6.4, 3))
 colours, outlines = (list(dict.fromkeys(n.split("-")[part] for n in names)) for part in (0, 1))
 for ax, (holdout, held_out) in zip(axes, ci.HOLDOUTS.items(), strict=True):
@@ -89,17 +93,17 @@ for ax, (holdout, held_out) in zip(axes, ci.HOLDOUTS.items(), strict=True):
     ax.set(title=f"Holdout {holdout}", xlim=(-0.5, 2.5), ylim=(3.5, -0.5))
     ax.set_xticks(range(3), outlines)
     ax.set_yticks(range(4), colours)
-nb.save_figure(figure, "fig2_holdouts")
+caption = "Hatched classes are held out. Every colour and every shape still occurs in training."
+nb.save_figure(figure, "fig2_holdouts", caption)
 
 # %% [markdown]
-# **Figure 2.** Hatched classes are held out. Every colour and every shape still occurs in training.
-#
 # ## The network
 #
 # A small CNN makes an embedding, and one linear layer turns that into twelve scores. Nothing in it
 # knows that a class has two parts. The sizes in the figure are read off the model itself.
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Draw Figure 3.
 network = Network(cnn, shapes.size, len(names)).eval()
 block = "3 × 3 conv\nbatch norm\nReLU\n"
 stages = [
@@ -110,8 +114,6 @@ stages = [
     ("4 × 4 conv\n(embedding)", network.backbone[12:], "#c9dcf5"),
     ("linear\n(classifier)", network.classifier, "#cbe8cf"),
 ]
-
-# %%
 figure, ax = plt.subplots(figsize=(8, 1.9))
 signal = torch.zeros(1, 3, shapes.size, shapes.size)
 for x, (label, layers, colour) in enumerate(stages):
@@ -124,11 +126,10 @@ for x, (label, layers, colour) in enumerate(stages):
 ax.set(xlim=(-0.45, 5.45), ylim=(-0.25, 1.05))
 ax.set_axis_off()
 weights = sum(each.numel() for each in network.parameters())
-nb.save_figure(figure, "fig3_architecture", note=f"{weights:,} weights")
+caption = "The backbone (blue) and the classifier (green), with the size of each output. "
+nb.save_figure(figure, "fig3_architecture", f"{caption}They have {weights:,} weights in all.")
 
 # %% [markdown]
-# **Figure 3.** The backbone (blue) and the classifier (green), with the size of each output.
-#
 # ## How alike are two names?
 #
 # Split each name into its set of words $W$, and count letters:
@@ -136,10 +137,10 @@ nb.save_figure(figure, "fig3_architecture", note=f"{weights:,} weights")
 # $$S(a, b) = \frac{\sum_{w \in W_a \cap W_b} |w|}{\sum_{w \in W_a \cup W_b} |w|} \tag{1}$$
 #
 # This and the two distortions below are ordinary cells. Change one and run the cells after it, and
-# the heat maps and the live training follow.
+# the heat maps and the network at the end follow.
 
 
-# %%
+# %% tags=["shown"]
 def similarity(a, b):
     shared, either = ci.words(a) & ci.words(b), ci.words(a) | ci.words(b)
     return sum(map(len, shared)) / sum(map(len, either))
@@ -157,13 +158,14 @@ similarity("red-circle", "red-triangle")  # "red" out of "red", "circle" and "tr
 # \mathcal L = -\sum_i \hat y_i \log p_i \tag{2, 3}$$
 
 
-# %%
+# %% tags=["shown"]
 def mixed(labels, classes, rng):
     S = ci.similarity_matrix(classes.names, similarity)
     return ci.Targets(rows=torch.arange(len(labels)), labels=labels, table=S / S.sum(1, True))
 
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Draw the similarities and the targets.
 classes = ci.hold_out(names, ci.HOLDOUTS["A"])
 labels = torch.repeat_interleave(torch.tensor(shapes.counts(classes)["train"]))
 S = ci.similarity_matrix(names, similarity)
@@ -178,11 +180,11 @@ def draw_table(ax, table, title, digits=".2f", top=0.5):
     ax.set_title(title)
 
 
-# %%
 figure, axes = plt.subplots(1, 2, figsize=(9, 4.5), sharey=True)
 draw_table(axes[0], S, "Similarity S")
 draw_table(axes[1], soft, "Mixed labels: a row is one class's target")
-nb.save_figure(figure, "figS1_similarity_and_soft_targets", note="* held out in A")
+caption = "How alike the names are, and the targets made from that. A star marks holdout A."
+nb.save_figure(figure, "figS1_similarity_and_soft_targets", caption)
 
 # %% [markdown]
 # Read down the column of `red-circle`. No image of it is ever shown, but every other red thing
@@ -200,7 +202,7 @@ nb.save_figure(figure, "figS1_similarity_and_soft_targets", note="* held out in 
 # The control makes the same copies, but draws each one's false class uniformly.
 
 
-# %%
+# %% tags=["shown"]
 def expanded(labels, classes, rng, beta=0.2):
     chance = beta * ci.similarity_matrix(classes.names, similarity).fill_diagonal_(0)
     chance *= torch.tensor(classes.seen)  # a held-out class never gets a copy
@@ -217,7 +219,8 @@ def random_copies(labels, classes, rng):
     return ci.Targets(copies.rows, torch.cat([labels, seen[other]]), copies.table)
 
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Draw the false copies.
 figure, axes = plt.subplots(1, 2, figsize=(9, 4.6), sharey=True)
 for ax, method, distort in zip(
     axes, ("expanded", "random"), (expanded, random_copies), strict=True
@@ -228,31 +231,44 @@ for ax, method, distort in zip(
     draw_table(ax, counts, f"{method}: {len(told):,} copies of {len(labels):,} images", "d", 60)
     ax.set(xlabel="False label", ylabel="")
 axes[0].set_ylabel("True class")
-nb.save_figure(figure, "figS2_false_copies", note="* held out in A")
+caption = "How many copies of each class get each false label. A star marks holdout A."
+nb.save_figure(figure, "figS2_false_copies", caption)
 
 # %% [markdown]
 # The held-out rows and columns are empty. False copies therefore cannot teach a held-out output
 # anything; they can only reshape the embedding, which [notebook 4](04_expanded_vs_random.ipynb)
 # measures.
 #
-# ## Train one
+# ## Three networks meet a red circle
 #
-# We now train a network on the mixed labels above, with holdout A and the first seed. Its images
-# are half the size, so that it takes about a minute. Two more networks were trained on the same
-# images and come with the project: an ordinary one, and [our own recipe](07_reliable.ipynb).
+# We compare an ordinary network, one trained on the mixed labels above, and
+# [our own recipe](07_reliable.ipynb). All three learn from the same half-size images, with holdout
+# A and the first seed. Their weights come with the project. If you have changed the labels, or set
+# `train_anyway`, the second one is trained now, which takes about a minute.
 
 # %%
+train_anyway = False
 plan = partial(ci.plan, "smoke" if nb.smoke else "small", seeds=1, holdouts="A", reading="1")
 (run,) = plan(methods=[ci.Method("mine", mixed)], heads=["own"])
-with tqdm(total=run.epochs, unit="epoch") as bar:
-    live = ci.execute(run, on_epoch=lambda loss: bar.update())
+
+# %% jupyter={"source_hidden": true}
+# Train it, unless a shipped network had the same labels.
+(shipped,) = plan(methods="mixed", heads=[head.name for head in run.method.heads])
+same_labels = describe(run.targets()) == describe(shipped.targets())
+but_for_labels = replace(run, method=replace(run.method, distortion=shipped.method.distortion))
+if same_labels and but_for_labels == shipped and not train_anyway:
+    live = ci.load_network(shipped, nb.parameters.results)
+else:
+    with tqdm(total=run.epochs, unit="epoch") as bar:
+        live = ci.execute(run, on_epoch=lambda loss: bar.update())
 ordinary, ours = (
     ci.load_network(*plan(methods=method, heads=[head]), nb.parameters.results)
     for method, head in [("standard", "own"), ("reliable", "words")]
 )
 networks = {"One-hot labels": ordinary, "Mixed labels": live, "Our recipe": ours}
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Show the three networks the same pictures.
 truth = [name for name in run.holdout for _ in range(4)]
 images = torch.cat([run.data.draw(name, 4) for name in run.holdout])  # new, and not picked by hand
 figure, axes = plt.subplots(4, 8, figsize=(9, 2.7), height_ratios=[3, 1, 1, 1])
@@ -266,9 +282,7 @@ for row, (title, each) in zip(axes[1:], networks.items(), strict=True):
         ax.text(0.5, 0.5, text, ha="center", va="center", color=ink)
         ax.set_axis_off()
 figure.suptitle("What three networks call combinations that they never saw")
-plt.show()
-
-# %%
+show(figure, "Eight pictures of held-out classes, with the name that each network gives them")
 for title, each in networks.items():
     seen, held_out = ci.tidy([each.record])[["seen_accuracy", "accuracy"]].mean()
     say(f"{title}: {held_out:.0%} of all held-out test images, and {seen:.0%} of seen ones.")

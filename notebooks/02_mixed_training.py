@@ -16,7 +16,7 @@
 # order: once on one-hot labels and once on mixed ones. The paper reports nothing at all for the
 # first, and for the second an effect that swings widely between seeds and between classes.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -33,16 +33,18 @@ scale = None  # "smoke", "small" or "paper"; None takes what is shipped
 seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
 out = None  # a folder to receive figures/ and paper/; None only shows them here
-reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 11
+reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 8
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
 import matplotlib.pyplot as plt
 import pandas as pd
 
 import ci_lib as ci
 from ci_lib import stats
 from ci_lib.report import charts, tables
-from ci_lib.report.notebook import open_notebook, say
+from ci_lib.report.notebook import open_notebook
+from ci_lib.report.tables import share
 
 nb = open_notebook("02_mixed_training", globals(), reading=reading)
 runs = nb.results("standard", "mixed")
@@ -57,14 +59,16 @@ runs = nb.results("standard", "mixed")
 # %%
 tables.summary(runs, ["One-hot", "Mixed"], validation_accuracy="Validation %")
 
-# %%
-one_hot, mixed = (runs.query("head == 'own' and method == @name") for name in ["standard", "mixed"])
-per_run = mixed.groupby(["holdout", "seed"]).accuracy.mean()
-say(
-    f"At {tables.evidence(runs)}, the best that any one-hot run does on a held-out class is "
-    f"{one_hot.accuracy.max():.1%}. With mixed labels, a run's holdout accuracy lies between "
-    f"{per_run.min():.1%} and {per_run.max():.1%}, and mean seen accuracy is "
-    f"{mixed.seen_accuracy.mean():.1%}, against {one_hot.seen_accuracy.mean():.1%} for one-hot."
+# %% jupyter={"source_hidden": true}
+# Conclude.
+one_hot, mixed = (tables.rows_of(runs, name) for name in ["One-hot", "Mixed"])
+nb.conclude(
+    "mixed",
+    f"With one-hot labels, the network names {share(one_hot.accuracy.mean())} of held-out images. "
+    f"Mixed labels raise that to {share(mixed.accuracy.mean())}, and cost little on the seen "
+    f"classes, of which it still gets {share(mixed.seen_accuracy.mean())} right.",
+    one_hot.accuracy.mean() < mixed.accuracy.mean(),
+    one_hot.seen_accuracy.mean() - mixed.seen_accuracy.mean() < 0.03,
 )
 
 # %% [markdown]
@@ -73,25 +77,23 @@ say(
 # Each bar is the share of runs whose accuracy falls in its bin, with a 95% binomial interval. The
 # legend gives the mean over seeds.
 
-# %%
-figure = charts.histograms(mixed, "A", ["Mixed"])
-nb.save_figure(figure, "fig4_mixed_holdout_a", mixed.query("holdout == 'A'"))
-
-# %% [markdown]
-# **Figure 4.** Mixed labels on holdout A.
-
-# %%
-figure = charts.histograms(mixed, "B", ["Mixed"])
-nb.save_figure(figure, "fig5_mixed_holdout_b", mixed.query("holdout == 'B'"))
-
-# %% [markdown]
-# **Figure 5.** Mixed labels on holdout B.
-
-# %%
-ours = mixed.groupby(["holdout", "class_name"]).accuracy.mean()
-theirs = tables.published().xs("Mixed", level="condition")
-pairs = [f"{key[1]} {ours[key]:.1%} ({theirs[key]:.1%})" for key in ours.sort_values().index]
-say(f"Our means from low to high, each with the published one: {', '.join(pairs)}.")
+# %% jupyter={"source_hidden": true}
+# Draw Figures 4 and 5, and conclude.
+for number, holdout in enumerate(ci.HOLDOUTS, 4):
+    nb.save_figure(
+        charts.histograms(mixed, holdout, ["Mixed"]),
+        f"fig{number}_mixed_holdout_{holdout.lower()}",
+        f"How often mixed labels reach each accuracy on holdout {holdout}. Error bars are exact "
+        "95% binomial intervals, and the legend gives means in percent.",
+        mixed[mixed.holdout == holdout],
+    )
+per_run = mixed.groupby(["holdout", "seed"]).accuracy.mean()
+nb.conclude(
+    "luck",
+    "How well mixed labels work is partly luck, as the paper also reports. Single runs name from "
+    f"{share(per_run.min())} to {share(per_run.max())} of held-out images.",
+    per_run.max() - per_run.min() > 0.25,
+)
 
 # %% [markdown]
 # ## How much of the spread is batch norm?
@@ -101,7 +103,8 @@ say(f"Our means from low to high, each with the published one: {', '.join(pairs)
 # them from the training images before scoring. Every run is also scored *stale*, as training left
 # it, so the step's effect can be seen.
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Draw each run with and without the refresh.
 both = runs.query("method == 'mixed' and head in ('own', 'own-stale')")
 heads = ["own-stale", "own"]
 figure, axes = plt.subplots(1, 2, figsize=(7, 3.4))
@@ -115,7 +118,8 @@ for ax, title in zip(axes, ["Accuracy on the held-out class", "Seen accuracy"], 
     ax.axline((100, 100), slope=1, color="0.7", linewidth=0.8, zorder=0)
     ax.set(title=title, xlabel="Stale statistics (%)", ylabel="Refreshed statistics (%)")
 figure.legend(loc="outside upper center", ncols=6, columnspacing=1, handletextpad=0.1)
-nb.save_figure(figure, "figS3_batch_norm_refresh", both)
+caption = "Each run, scored with stale and with refreshed batch-norm statistics."
+nb.save_figure(figure, "figS3_batch_norm_refresh", caption, both)
 
 # %% [markdown]
 # A point off the diagonal is a run that the refresh changed. If stale statistics caused the
@@ -133,7 +137,6 @@ for holdout, held_out in ci.HOLDOUTS.items():
                 "Seen %": tables.percent(both, "seen_accuracy", **where),
             }
 spreads = pd.DataFrame(rows).T.rename_axis(["Holdout", "Class", "Statistics"])
-nb.save_table(spreads, "spreads")
 spreads.rename_axis(columns=tables.evidence(both))
 
 # %% [markdown]

@@ -17,7 +17,7 @@
 # [full mixed training](02_mixed_training.ipynb), ordinary training had already separated colour
 # from shape, and the labels only put that to use.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -34,9 +34,10 @@ scale = None  # "smoke", "small" or "paper"; None takes what is shipped
 seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
 out = None  # a folder to receive figures/ and paper/; None only shows them here
-reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 11
+reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 8
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -44,10 +45,11 @@ import pandas as pd
 import ci_lib as ci
 from ci_lib import heads, stats
 from ci_lib.report import charts, tables
-from ci_lib.report.notebook import open_notebook, say, show_source
+from ci_lib.report.notebook import open_notebook, show_source
+from ci_lib.report.tables import share
 
 nb = open_notebook("03_probe", globals(), reading=reading)
-records = nb.records("standard", "mixed")
+records = nb.records("standard", "mixed", "expanded")
 runs = ci.tidy(records)
 
 # %% [markdown]
@@ -62,7 +64,8 @@ tables.beside_published(runs, ["Mixed", "Standard probe"])
 # Values are percentages, with 95% intervals over seeds. The two methods share their seeds, so we
 # can compare them seed by seed.
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Draw the two methods, seed by seed.
 compared = [tables.rows_of(runs, name) for name in ("Mixed", "Standard probe")]
 held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
 figure, axes = plt.subplots(1, 4, figsize=(8, 2.9), sharey=True)
@@ -73,21 +76,22 @@ for ax, name in zip(axes, held_out, strict=True):
     ax.set(title=name, xlim=(-0.4, 1.4), ylim=(-3, 103))
     ax.set_xticks([0, 1], ["Mixed", "Standard\nprobe"])
 axes[0].set_ylabel("Accuracy on the held-out class (%)")
-nb.save_figure(figure, "figS4_probe_against_mixed", pd.concat(compared))
+caption = "Mixed training against the probe. A thin line is one seed; the black line is the mean."
+nb.save_figure(figure, "figS4_probe_against_mixed", caption, pd.concat(compared))
 
-# %% [markdown]
-# A thin line is one seed, and the black line is the mean.
-
-# %%
-for holdout in ci.HOLDOUTS:
-    changes = []
-    for column in ("accuracy", "seen_accuracy"):
-        mixed, probe = (stats.per_seed(rows, column, holdout=holdout) for rows in compared)
-        changes.append(stats.mean(probe - mixed).text())
-    say(
-        f"On holdout {holdout}, the probe minus full mixed training is **{changes[0]}** points on "
-        f"held-out classes and {changes[1]} on seen ones ({tables.evidence(runs)})."
-    )
+# %% jupyter={"source_hidden": true}
+# Conclude.
+three = ci.compare(runs, "Mixed", dict(list(tables.CONDITIONS.items())[:3]))
+seen = [three.mean(name, seen=True) for name in ("One-hot", "Standard probe")]
+nb.conclude(
+    "probe",
+    "Only the last layer needs the soft labels. A probe on the ordinary network names "
+    f"{share(three.mean('Standard probe'))} of held-out images, which is more than full mixed "
+    "training does. This has a price that the paper does not report, since seen accuracy falls "
+    f"from {share(seen[0])} to {share(seen[1])}.",
+    three.signs("Standard probe") == "++",
+    seen[1] < seen[0] - 0.02,
+)
 
 # %% [markdown]
 # ## One accuracy hides a trade
@@ -96,8 +100,14 @@ for holdout in ci.HOLDOUTS:
 # falls. Each head happens to sit somewhere on that curve, so two heads are best compared by their
 # whole curves. The paper does not do this; work on compositional zero-shot learning usually does.
 
-# %%
-inks = {"One-hot": ("0.6", "s"), "Mixed": ("#d95f02", "o"), "Standard probe": ("#5e3c99", "^")}
+# %% jupyter={"source_hidden": true}
+# Draw Figure 14.
+inks = {
+    "One-hot": ("0.6", "s"),
+    "Mixed": ("#d95f02", "o"),
+    "Standard probe": ("#5e3c99", "^"),
+    "Expanded probe": ("#1b9e77", "D"),
+}
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.7), sharey=True)
 for ax, holdout in zip(axes, ci.HOLDOUTS, strict=True):
     for condition, (ink, marker) in inks.items():
@@ -110,13 +120,19 @@ for ax, holdout in zip(axes, ci.HOLDOUTS, strict=True):
         ax.plot(x, y, marker, color=ink, mec="w", mew=0.4, label=condition, zorder=3)
     ax.set(title=f"Holdout {holdout}", xlabel="Seen accuracy (%)")
 axes[0].set_ylabel("Holdout accuracy (%)")
-figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-nb.save_figure(figure, "figS5_seen_unseen_curves", runs.query("head in ('own', 'probe')"))
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+nb.save_figure(
+    figure,
+    "fig14_seen_unseen_curves",
+    "The trade between seen and held-out accuracy, as a bias is added to the held-out classes. A "
+    "line is one run, and its marker is where it sits with no bias.",
+    pd.concat(tables.rows_of(runs, name) for name in inks),
+)
 
 # %% [markdown]
-# A line is one run, and its marker is where it sits with no bias. Picking the best point of a line
-# would use held-out images, as an oracle. The *calibrated* columns below use none: they add the
-# bias at which held-out classes spoil 1% of the seen validation images.
+# The expanded probe is the subject of [the next notebook](04_expanded_vs_random.ipynb). Picking the
+# best point of a line would use held-out images, as an oracle. The *calibrated* columns below use
+# none: they add the bias at which held-out classes spoil 1% of the seen validation images.
 
 # %%
 tables.summary(
@@ -126,6 +142,15 @@ tables.summary(
     calibrated_seen_accuracy="Calibrated seen %",
     harmonic_mean="Harmonic mean %, uncalibrated",
     curve_area="Curve area %",
+)
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+nb.conclude(
+    "bias",
+    "A bias alone does not do this. If we raise the ordinary network's held-out outputs until they "
+    "cost a point of seen accuracy, it still names almost no held-out image.",
+    tables.rows_of(runs, "One-hot").calibrated_accuracy.mean() < 0.02,
 )
 
 # %% [markdown]

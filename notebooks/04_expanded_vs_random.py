@@ -17,7 +17,7 @@
 # gets the same copies and the same epochs, with false labels drawn at random. If any label noise
 # would do, the two will score alike.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -34,19 +34,23 @@ scale = None  # "smoke", "small" or "paper"; None takes what is shipped
 seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
 out = None  # a folder to receive figures/ and paper/; None only shows them here
-reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 11
+reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 8
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
+import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 
 import ci_lib as ci
 from ci_lib import distortions, stats
 from ci_lib.report import charts, tables
-from ci_lib.report.notebook import open_notebook, say, show_source
+from ci_lib.report.notebook import open_notebook, show_source
+from ci_lib.report.tables import share
 
 nb = open_notebook("04_expanded_vs_random", globals(), reading=reading)
-runs = nb.results("standard", "expanded", "random")
-probes = runs.query("head == 'probe'")
+runs = nb.results()
+probes = runs.query("head == 'probe' and method != 'mixed'")
 conditions = ["Standard probe", "Expanded probe", "Random probe"]
 show_source(distortions.random_copies)
 
@@ -56,21 +60,18 @@ show_source(distortions.random_copies)
 # Each point or bar is the share of runs in a bin, with a 95% binomial interval. A better embedding
 # moves the distribution to the right.
 
-# %%
-figure = charts.histograms(probes, "A", conditions)
-nb.save_figure(figure, "fig6_probes_holdout_a", probes.query("holdout == 'A'"))
+# %% jupyter={"source_hidden": true}
+# Draw Figures 6 and 7.
+for number, holdout in enumerate(ci.HOLDOUTS, 6):
+    nb.save_figure(
+        charts.histograms(probes, holdout, conditions),
+        f"fig{number}_probes_holdout_{holdout.lower()}",
+        f"The probe on holdout {holdout}, after ordinary training (bars), structured false copies "
+        "(solid line) and random ones (dashed line).",
+        probes[probes.holdout == holdout],
+    )
 
 # %% [markdown]
-# **Figure 6.** Holdout A: the standard probe (bars), structured false copies (solid line) and
-# random ones (dashed line).
-
-# %%
-figure = charts.histograms(probes, "B", conditions)
-nb.save_figure(figure, "fig7_probes_holdout_b", probes.query("holdout == 'B'"))
-
-# %% [markdown]
-# **Figure 7.** The same for holdout B.
-#
 # ## Differences, seed by seed
 #
 # Runs of one seed start from the same weights. An interval that excludes zero says that a
@@ -95,13 +96,24 @@ for holdout, part in probes.groupby("holdout"):
         }
 pd.DataFrame(rows).T.rename_axis(columns=f"Points; {tables.evidence(probes)}")
 
-# %%
-for holdout in ci.HOLDOUTS:
-    means = probes[probes.holdout == holdout].groupby("method").accuracy.mean()
-    ours = ", ".join(f"{m} {a:.1%}" for m, a in means.sort_values(ascending=False).items())
-    theirs = tables.published()[holdout].xs("average", level="class_name")[conditions]
-    order = ", ".join(name.split()[0].lower() for name in theirs.sort_values().index[::-1])
-    say(f"On holdout {holdout} we find **{ours}**. The paper's order, best first, is {order}.")
+# %% jupyter={"source_hidden": true}
+# Conclude.
+compared = ci.compare(runs, "Standard probe", tables.CONDITIONS)
+standard, structured, random = (share(compared.mean(name)) for name in conditions)
+nb.conclude(
+    "structure",
+    "As the paper says, it matters that false copies follow the names. The probe names "
+    f"{structured} of held-out images after structured copies, and {random} after random ones.",
+    compared.signs("Expanded probe", "Random probe") == "++",
+)
+nb.conclude(
+    "expansion",
+    "But we do not reproduce the paper's main claim, that structured copies beat having no copies. "
+    f"The standard probe already names {standard}, and the copies lower that on both holdouts, "
+    "although they win back a little seen accuracy.",
+    compared.signs("Expanded probe") == "--",
+    0 < compared.mean("Expanded probe", True) - compared.mean("Standard probe", True) < 0.05,
+)
 
 # %% [markdown]
 # Neither comparison with the standard probe isolates the copies, because that backbone trains for
@@ -115,19 +127,44 @@ for holdout in ci.HOLDOUTS:
 
 # %%
 by_head = {
-    head: ci.compare(runs, ("standard", head), calibrated=True) for head in ("probe", "words")
+    head: ci.compare(runs.query("method != 'mixed'"), ("standard", head), calibrated=True)
+    for head in ("probe", "words")
 }
-both_heads = pd.concat(each.table for each in by_head.values())
-nb.save_table(both_heads, "heads")
-both_heads
+nb.save_table(pd.concat(each.table for each in by_head.values()), "heads")
 
-# %%
-nb.save_findings(
+# %% jupyter={"source_hidden": true}
+# Draw Figure 10, and conclude.
+figure, axes = plt.subplots(1, 2, figsize=(8, 2.8), sharey=True)
+for ax, (head, each) in zip(axes, by_head.items(), strict=True):
+    for x, holdout in enumerate(ci.HOLDOUTS):
+        parts = [each.parts(f"{method} ({head})")[holdout] for method in ("standard", "expanded")]
+        y = 100 * np.array([stats.per_seed(rows, "calibrated_accuracy") for rows in parts])
+        seen = [100 * rows.calibrated_seen_accuracy.mean() for rows in parts]
+        ax.plot(ends := [2 * x, 2 * x + 1], y, color="C0", alpha=0.3, lw=0.8, label="one seed")
+        ax.plot(ends, y.mean(axis=1), "o-", color="black", lw=2, label="mean")
+        ax.plot(ends, seen, "x", color="C1", label="mean on seen classes")
+        ax.text(2 * x + 0.5, 4, f"Holdout {holdout}", ha="center")
+    ax.set_xticks(range(4), ["no\ncopies", "false\ncopies"] * 2)
+    ax.set(
+        title=f"Read by the {head}{' head' * (head == 'words')}", xlim=(-0.4, 3.4), ylim=(0, 104)
+    )
+axes[0].set_ylabel("Holdout accuracy (%)")
+figure.legend(handles=axes[0].lines[-3:], loc="outside upper center", ncols=3)
+nb.save_figure(
+    figure,
+    "fig10_heads",
+    "The same networks, read by two different last layers. Both are calibrated alike, and a line "
+    "joins two runs that started from the same weights.",
+    pd.concat(each.rows for each in by_head.values()).query("method != 'random'"),
+)
+before, after = (by_head["words"].mean(f"{name} (words)") for name in ("standard", "expanded"))
+nb.conclude(
     "heads",
-    heads=f"The head decides what expansion seems to do. At {tables.evidence(runs)}, in points "
-    "against the standard network, the expanded one is "
-    f"{by_head['probe'].phrase('expanded (probe)')} when the calibrated probe reads it. When our "
-    f"words head reads the same networks, it is {by_head['words'].phrase('expanded (words)')}.",
+    "The answer changes with the last layer. When our words head reads the very same networks, "
+    f"false copies raise holdout accuracy from {share(before)} to {share(after)}. That is still "
+    "less than the standard probe names without them.",
+    by_head["words"].signs("expanded (words)") == "++",
+    after < by_head["probe"].mean("standard (probe)"),
 )
 
 # %% [markdown]
@@ -141,7 +178,6 @@ nb.save_findings(
 # %%
 table = tables.beside_published(nb.results(all_scales=True), list(tables.CONDITIONS))
 nb.save_table(table, "table1")
-table
 
 # %% [markdown]
 # [Notebook 5](05_embeddings.ipynb) looks inside the embeddings.

@@ -15,7 +15,7 @@
 # [false copies](04_expanded_vs_random.ipynb) by a better factorised embedding, and shows t-SNE maps
 # as evidence. We draw the same maps, and then measure the thing itself.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -32,9 +32,10 @@ scale = None  # "smoke", "small" or "paper"; None takes what is shipped
 seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what is shipped
 results = None  # a folder of records to use in place of the shipped ones
 out = None  # a folder to receive figures/ and paper/; None only shows them here
-reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 11
+reading = "literal"  # how the settings that the paper leaves open are chosen: see notebook 8
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ import ci_lib as ci
 from ci_lib import metrics, stats
 from ci_lib.report import tables
 from ci_lib.report.charts import class_style
-from ci_lib.report.notebook import open_notebook, say, show_source
+from ci_lib.report.notebook import open_notebook, show_source
 
 nb = open_notebook("05_embeddings", globals(), reading=reading)
 runs = nb.results().query("head == 'probe'")
@@ -68,21 +69,21 @@ show_source(metrics.additive_fit)
 # %% [markdown]
 # ## The maps
 #
-# We draw the first seed on holdout B, whatever it looks like. A probe leaves the embedding as it
-# is, so these are the embeddings that the standard and expanded probes read.
+# We map 25 images of each class, for the first seed on holdout B, whatever it looks like. A probe
+# leaves the embedding as it is, so these are the embeddings that the two probes read.
 
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Draw Figure 8.
 def draw_map(ax, method):
     run = next(each for each in nb.plan(method) if each.holdout_name == "B")
     (record,), (embeddings, labels) = nb.sweep([run]), nb.embeddings(run)
-    # Held-out classes have more images; equal numbers keep them from dominating the map.
-    each = np.bincount(labels).min()
+    each = min(25, np.bincount(labels).min())
     kept = np.concatenate([np.flatnonzero(labels == k)[:each] for k in range(len(record.classes))])
     points = TSNE(random_state=0).fit_transform(embeddings[kept])
     for k, (name, seen) in enumerate(zip(record.classes, record.seen, strict=True)):
         look = (
-            {"ms": 3, "mew": 0, "alpha": 0.55} if seen else {"ms": 4.5, "mew": 0.7, "mfc": "none"}
+            {"ms": 6, "mew": 0.4, "mec": "white"} if seen else {"ms": 8, "mew": 1, "mfc": "white"}
         )
         label = name if seen else f"{name} (held out)"
         ax.plot(*points[labels[kept] == k].T, ls="", label=label, **look, **class_style(name))
@@ -102,21 +103,24 @@ def draw_scores(ax, part):
     ax.set(title="All seeds", ylabel="Factorisation R²")
 
 
-# %%
 figure, axes = plt.subplots(1, 3, figsize=(9, 4.3), width_ratios=[3, 3, 1.6])
 for ax, method in zip(axes, ["standard", "expanded"], strict=False):
     draw_map(ax, method)
 on_b = runs.query("holdout == 'B'")
 draw_scores(axes[2], on_b)
 key = axes[0].get_legend_handles_labels()
-figure.legend(*key, loc="outside upper center", ncols=4, markerscale=1.5)
-nb.save_figure(figure, "fig8_tsne_holdout_b", on_b)
+figure.legend(*key, loc="outside upper center", ncols=4)
+nb.save_figure(
+    figure,
+    "fig8_tsne_holdout_b",
+    "Embeddings on holdout B. Filled markers are validation images, and hollow ones are held out. "
+    "At the right, a dot is one seed, and a diamond is the mean with its 95% interval.",
+    on_b,
+)
 
 # %% [markdown]
-# **Figure 8.** Holdout B. Filled markers are validation images and hollow ones are held out. At the
-# right, a dot is one seed, and a diamond is the mean with its 95% interval. t-SNE keeps neighbours
-# but not distances or directions, so the maps can show that a held-out class has a cluster of its
-# own, but not that words add.
+# t-SNE keeps neighbours but not distances or directions, so the maps can show that a held-out class
+# has a cluster of its own, but not that words add.
 #
 # ## Against chance
 #
@@ -136,14 +140,18 @@ for (holdout, method), part in runs.groupby(["holdout", "method"]):
     }
 pd.DataFrame(rows).T.rename_axis(columns=tables.evidence(runs))
 
-# %%
-for holdout, part in runs.groupby("holdout"):
-    scores = part.groupby("method").factorisation.mean().sort_values(ascending=False)
-    probed = part.groupby("method").accuracy.mean()[scores.index]
-    say(
-        f"On holdout {holdout}, from most additive to least: **{', '.join(scores.index)}**. "
-        f"Their probes score {', '.join(f'{each:.1%}' for each in probed)} on the holdout."
-    )
+# %% jupyter={"source_hidden": true}
+# Conclude.
+nb.conclude(
+    "factorisation",
+    "The paper explains false copies by an embedding in which colour and shape are better "
+    "separated. We find no sign of that. By our own, exploratory measure of how well words add, "
+    "the ordinary network's embedding is the best of the four.",
+    *(
+        part.groupby("method").factorisation.mean().idxmax() == "standard"
+        for _, part in runs.groupby("holdout")
+    ),
+)
 
 # %% [markdown]
 # [Notebook 6](06_claims.ipynb) gathers the verdicts.

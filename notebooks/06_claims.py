@@ -23,13 +23,13 @@
 #
 # A verdict is about one *reading* of the paper, at one scale. The paper leaves settings open, and
 # these verdicts are on [our literal reading](#Our-choices-and-deviations) of them, which may differ
-# from the author's. [Notebook 11](11_readings.ipynb) shows how much other readings change.
+# from the author's. [Notebook 8](08_controls.ipynb) shows how much other readings change.
 #
 # Rows 3b and 8 get no verdict. The first is a check of our own, and the others rest on our own
 # measure of factorisation, so they are exploratory. The claims differ in weight, so we do not add
 # the verdicts up.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -47,18 +47,23 @@ seeds = None  # draw seeds 0 to n - 1, training what is missing; None takes what
 results = None  # a folder of records to use in place of the shipped ones
 out = None  # a folder to receive figures/ and paper/; None only shows them here
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
+import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 
 import ci_lib as ci
 from ci_lib import stats
 from ci_lib.experiments.keys import describe
 from ci_lib.report import tables
+from ci_lib.report.charts import class_style, show_images
 from ci_lib.report.notebook import open_notebook
+from ci_lib.report.tables import share
 
 nb = open_notebook("06_claims", globals())
 records = nb.records(all_scales=True)
@@ -171,7 +176,8 @@ def judge(claim, part):
 #
 # Values are in percent or percentage points; factorisation is $R^2 \times 100$.
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Judge every claim.
 verdicts = pd.DataFrame(
     {"Reading": nb.reading, "Scale": name, "Number": claim.number, "Claim": claim.text}
     | {"Test": f"{claim.side} {100 * claim.threshold:.3g}".replace("-", "−"), "Holdout": holdout}
@@ -185,25 +191,17 @@ nb.save_table(verdicts, "claims", index=False)
 index = ["Number", "Claim", "Test", "Holdout", "Published"]
 verdicts.pivot(index=index, columns="Scale").swaplevel(axis=1)[list(verdicts.Scale.unique())]
 
-# %%
-findings = {}
-for name in nb.parameters.scales:
-    judged = verdicts[verdicts.Scale == name]
-    findings[name] = f"On our literal reading, at {tables.evidence(runs[runs.scale == name])}, "
-    failures = [
-        f"that {text[0].lower()}{text[1:]} ({' and '.join(rows.Holdout)})"
-        for text, rows in judged.query("Verdict == 'not reproduced'").groupby("Claim", sort=False)
-    ]
-    undecided = judged.query("Verdict == 'undecided'").Number.unique()
-    if (judged.Verdict == "descriptive only").any():
-        findings[name] += "there are too few seeds for verdicts."
-        continue
-    findings[name] += (
-        f"we do not find {', nor '.join(failures)}." if failures else "no claim fails."
-    )
-    findings[name] += f" Undecided on a holdout: {', '.join(undecided)}." * bool(len(undecided))
-    findings[name] += " The other claims that get a verdict hold."
-nb.save_findings("verdicts", **findings)
+# %% jupyter={"source_hidden": true}
+# Conclude.
+main = runs[runs.scale == nb.parameters.scale]
+judged = verdicts[verdicts.Scale == nb.parameters.scale].set_index("Number").Verdict
+nb.conclude(
+    "blue_triangle",
+    "One detail does not carry over. In the paper, blue-triangle is far harder than green-circle. "
+    "With our probe the two are about equally easy, and with mixed labels we cannot tell.",
+    judged["4b"] == "not reproduced",
+    judged["4a"] == "undecided",
+)
 
 # %% [markdown]
 # The intervals cover the seeds (weights, order and false copies), not the one data set that all
@@ -219,14 +217,14 @@ summary = tables.summary(
     curve_area="Curve area %",
 )
 nb.save_table(summary, "summary")
-summary
 
 # %% [markdown]
 # ## Our choices and deviations
 #
 # None was tuned towards the published numbers. The values are read from the settings of the runs.
 
-# %%
+# %% jupyter={"source_hidden": true}
+# List the choices.
 small, paper = ci.SCALES["small"], ci.SCALES["paper"]
 settings = describe(ci.plan("paper", 1, ["expanded"])[0])
 data, adam, longer = paper.data, settings["method"]["optimiser"], ci.METHODS["expanded"].length
@@ -259,35 +257,128 @@ choices = {
 }
 choices = pd.Series(choices, name="Our choice").rename_axis("Setting").to_frame()
 nb.save_table(choices, "choices")
-choices
 
 # %% [markdown]
 # ## In short
 #
-# Each condition's holdout accuracy, with its seen accuracy and the published value. The manuscript
-# and the README take their numbers from the tables that this notebook saves.
+# The report, the README and the site's front page take their tables and figures from here.
 
-# %%
-headline, means = {}, []
-for name in nb.parameters.scales:
-    for condition in tables.CONDITIONS:
-        rows = tables.rows_of(runs[runs.scale == name], condition)
-        row = headline[f"{condition}, {ci.SCALES[name].data.size} px"] = {
-            "Seeds": rows.seed.nunique()
-        }
-        for holdout, part in rows.groupby("holdout"):
-            mean = {title: f"{100 * part[c].mean():.1f}" for c, title in tables.COLUMNS.items()}
-            means.append({"Scale": name, "Condition": condition, "Holdout": holdout} | mean)
-            row[holdout], row[f"{holdout}, seen"] = tables.percent(part), mean["Seen %"]
-            row[f"{holdout}, published"] = (
-                f"{100 * tables.published_average(holdout, condition):.1f}"
-            )
+# %% jupyter={"source_hidden": true}
+# Draw Figure 9, and save the main table.
+five = ci.compare(main, "One-hot", tables.CONDITIONS)
+figure, axes = plt.subplots(1, 2, figsize=(8, 2.6), sharey=True)
+for ax, holdout in zip(axes, ci.HOLDOUTS, strict=True):
+    five.draw(ax, holdout)
+    theirs = [100 * tables.published_average(holdout, name) for name in tables.CONDITIONS]
+    ax.plot(theirs, range(5), "D", ms=7, mfc="none", mec="C3", mew=1.3, label="published mean")
+    ax.set(title=f"Holdout {holdout}", xlabel="Holdout accuracy (%)")
+figure.legend(handles=axes[0].lines[-4:], loc="outside upper center", ncols=4)
+caption = "The paper's five conditions, in our runs and as published."
+nb.save_figure(figure, "fig9_reproduction", caption, five.rows)
+
 facts = {name: tables.evidence(runs[runs.scale == name]) for name in nb.parameters.scales}
 nb.save_table(pd.Series(facts, name="evidence").rename_axis("scale").to_frame(), "facts")
-nb.save_table(pd.DataFrame(means), "means", index=False)
-headline = pd.DataFrame(headline).T.rename_axis("Holdout accuracy, % [95% interval]")
-nb.save_table(headline, "headline")
-headline
+headline = {name: {} for name in tables.CONDITIONS}
+for name, row in headline.items():
+    for holdout, rows in five.parts(name).items():
+        row[f"Holdout {holdout}"] = tables.percent(rows)
+        row[f"Seen {holdout}"] = f"{100 * rows.seen_accuracy.mean():.1f}"
+        row[f"Published {holdout}"] = f"{100 * tables.published_average(holdout, name):.1f}"
+nb.save_table(pd.DataFrame(headline).T.rename_axis("Method"), "headline")
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+nb.conclude(
+    "scope",
+    f"Accuracy in percent, with 95% intervals, at {tables.evidence(main)}, on our reading of the "
+    "settings that the paper leaves open.",
+)
+nb.conclude(
+    "short_labels",
+    "The basic effect is real: softer labels take accuracy on unseen combinations from "
+    f"{share(five.mean('One-hot'))} to {share(five.mean('Mixed'))}, and retraining only the last "
+    "layer does even better.",
+    five.signs("Mixed") == five.signs("Standard probe", "Mixed") == "++",
+)
+nb.conclude(
+    "short_copies",
+    "The paper's stronger claim, that falsely labelled copies of images help further, does not "
+    "hold with our settings, although settings that it leaves open move the results a great deal.",
+    five.signs("Expanded probe", "Standard probe") == "--",
+)
+
+# %% jupyter={"source_hidden": true}
+# Draw the opening picture.
+figure = plt.figure(figsize=(9, 3.3))
+task, trick, result = figure.subfigures(1, 3, width_ratios=[2, 3.2, 3.4], wspace=0.05)
+shapes = ci.Shapes(radius=(20, 24), salt_and_pepper=0)
+for ax, name in zip(task.subplots(4, 3).flat, shapes.names, strict=True):
+    unseen = name in ci.HOLDOUTS["A"]
+    show_images(ax, shapes.draw(name, 1))
+    ax.images[0].set_alpha(0.3 if unseen else 1)
+    ax.text(32, 32, "never\nseen" * unseen, ha="center", va="center", weight="bold", size=8)
+task.suptitle("The task\nName combinations that\nwere left out of training", size=9.5)
+
+labels = pd.DataFrame(ci.mixed_labels(shapes.names).numpy(), shapes.names, shapes.names)
+soft = labels.loc["red-triangle"].loc[lambda row: row > 0].sort_values()
+ticks = [n.replace("-", " ") + "\n(never seen)" * (n in ci.HOLDOUTS["A"]) for n in soft.index]
+panels = {"Usual label": 1.0 * (soft.index == "red-triangle"), "Mixed label": soft}
+for ax, (title, values) in zip(trick.subplots(1, 2, sharey=True), panels.items(), strict=True):
+    bars = ax.barh(ticks, values, color=[class_style(name)["color"] for name in soft.index])
+    ax.bar_label(bars, [f"{each:.0%}" for each in values], padding=2, size=8)
+    ax.set(title=title, xlim=(0, 1.45), xticks=[])
+    ax.spines["bottom"].set_visible(False)
+trick.suptitle(
+    "The trick\nShare a red triangle's label with\nthe classes that have similar names", size=9.5
+)
+
+ax, place = result.subplots(), np.arange(4)
+plain = [
+    "Usual labels",
+    "Mixed labels",
+    "Mixed, in the\nlast layer only",
+    "The same, after\nfalse copies",
+]
+for shift, seen, ink in [(-0.17, False, "C0"), (0.2, True, "0.8")]:
+    values = [five.mean(name, seen) for name in list(tables.CONDITIONS)[:4]]
+    bars = ax.barh(place + shift, values, 0.34, color=ink, label="seen" if seen else "never seen")
+    ax.bar_label(bars, map(share, values), padding=2, size=8)
+ax.set(xlim=(0, 1.25), xticks=[], ylim=(3.6, -0.6))
+ax.set_yticks(place, plain)
+ax.spines["bottom"].set_visible(False)
+result.legend(loc="outside lower right", ncols=2)
+result.suptitle("What we find\nThe share of images that a small\nnetwork names correctly", size=9.5)
+nb.save_figure(
+    figure,
+    "overview",
+    "A network that never sees a red circle can still learn to name one, if red triangles and blue "
+    "circles lend it a little of their labels. The bars are means over the paper's two holdouts.",
+    five.rows.query("method != 'random'"),
+)
+
+# %% jupyter={"source_hidden": true}
+# Save what the runs call each class, for the site's front page.
+predictions = []
+for holdout, held_out in ci.HOLDOUTS.items():
+    for title, (method, head) in tables.CONDITIONS.items():
+        wanted = nb.parameters.scale, holdout, method
+        chosen = [each for each in records if (each.scale, each.holdout, each.method) == wanted]
+        names, counts = chosen[0].classes, np.zeros([len(chosen[0].classes)] * 2)
+        for each in (h for record in chosen for h in record.heads.values() if h.name == head):
+            counts += np.diag(each.correct)
+            for true, told, count in each.mistakes:
+                counts[true, told] += count
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        for name, right, wrong in zip(
+            names, shares.diagonal(), shares * (1 - np.eye(len(names))), strict=True
+        ):
+            predictions.append(
+                {"holdout": f"{holdout}: {', '.join(held_out)}", "method": title, "name": name}
+                | {"held_out": name in held_out, "ink": class_style(name)["color"], "right": right}
+                | {"mistake": names[wrong.argmax()], "mistaken": wrong.max()}
+                | {"evidence": facts[nb.parameters.scale]}
+            )
+_ = nb.save_table(pd.DataFrame(predictions).round(4), "predictions", index=False)
 
 # %% [markdown]
 # **Check it.** `python -m ci_lib verify` retrains three runs picked at random and compares them

@@ -9,15 +9,17 @@
 # ---
 
 # %% [markdown]
-# # 8. Why it works
+# # 8. Why it works, and when
 #
-# **Which part of each method does the work?** The paper has one control, random false labels. This
-# notebook adds those that it lacks. Each changes one thing and keeps the seed, so it starts from
-# the same weights as the run that it is compared with. The paper's own methods have more seeds than
-# the controls, and a few seeds can be unlucky. So the tables give the change on the seeds in
-# common, and the change between the means over all seeds. The sentences use the second.
+# **Which part of each method does the work, and how much depends on settings that the paper leaves
+# open?** The paper has one control, random false labels. This notebook adds those that it lacks.
+# Each changes one thing, and starts from the same weights as the run that it is compared with.
+#
+# The paper's own methods have more seeds than the controls, and a few seeds can be unlucky. So the
+# tables give the change on the seeds in common, and the change between the means over all seeds.
+# Our conclusions rest on the second.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -36,11 +38,13 @@ results = None  # a folder of records to use in place of the shipped ones
 out = None  # a folder to receive figures/ and paper/; None only shows them here
 shipped_studies = False  # True draws the shipped runs, whatever the parameters above
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
 from dataclasses import replace
 from functools import partial
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import torch
 from torch import nn
@@ -48,9 +52,11 @@ from torch import nn
 import ci_lib as ci
 from ci_lib import stats
 from ci_lib.distortions import expanded, mixed
+from ci_lib.experiments.readings import SCREENED
 from ci_lib.model import cnn
 from ci_lib.report import tables
 from ci_lib.report.notebook import open_notebook
+from ci_lib.report.tables import share
 
 nb = open_notebook("08_controls", globals(), shipped_studies=shipped_studies)
 train = partial(nb.study, "controls", heads=["own", "probe"])
@@ -102,30 +108,23 @@ soft
 # area of [notebook 3](03_probe.ipynb) is high if *some* bias would reveal the held-out classes, so
 # it shows whether a control only lacks calibration.
 
-
-# %%
-def gap(method):
-    green, blue = (
-        stats.per_seed(soft.rows, method=method, class_name=name) for name in ci.HOLDOUTS["B"]
-    )
-    return stats.mean(green - blue).text()
-
-
-nb.save_findings(
-    "controls_labels",
-    structure=f"At {tables.evidence(soft.rows)}, and in points against mixed labels, uniform "
-    f"smoothing is {soft.phrase('Uniform smoothing')}. Shuffled names are "
-    f"{soft.phrase('Shuffled names')}.",
-    letters=f"Equal words are {soft.phrase('Equal words')}. Green-circle leads "
-    f"blue-triangle by {gap('mixed')} points with letter counts, and by {gap('equal words')} "
-    "with equal words.",
+# %% jupyter={"source_hidden": true}
+# Conclude.
+nb.conclude(
+    "names",
+    "The labels must follow the names. When we spread the same weight over all classes alike, or "
+    "shuffle the names, the network no longer recognises unseen classes.",
+    soft.signs("Uniform smoothing") == soft.signs("Shuffled names") == "--",
+    max(soft.mean("Uniform smoothing"), soft.mean("Shuffled names")) < 0.03,
+)
+nb.conclude(
+    "letters",
+    "Counting shared words is better than counting their letters on B, and not clearly different "
+    "on A.",
+    soft.signs("Equal words") == "?+",
 )
 
 # %% [markdown]
-# In the shipped runs it is structure: mass on the wrong relatives reveals next to nothing, and no
-# bias rescues it. Counting words is better than counting letters on B, and no worse on A. The gap
-# between the classes does not shrink with equal words, so letter counts do not seem to cause it.
-#
 # ## False copies: the labels, or the longer training?
 #
 # The paper gives the expanded method four times the epochs of the network that it is compared with,
@@ -164,25 +163,135 @@ conditions = {
 copies = ci.compare(long, "False copies, β = 0.2", conditions)
 copies
 
-# %%
-nb.save_findings(
-    "controls_copies",
-    length="All are scored by the probe. Against false copies, the same rows with true labels are "
-    f"{copies.phrase('Copies with true labels')}. Against the standard probe, which trains "
-    "for a fifth of the steps, they are "
-    f"{copies.phrase('Copies with true labels', 'No copies, usual epochs')}.",
-    noise="Against false copies, their expected soft target is "
-    f"{copies.phrase('Expected soft target')}. "
-    f"Against β = 0.2, 0.05 is {copies.phrase('β = 0.05')}, and 0.4 is "
-    f"{copies.phrase('β = 0.4')}.",
+# %% jupyter={"source_hidden": true}
+# Conclude.
+nb.conclude(
+    "true_copies",
+    "The harm comes from the false labels, and not from the longer training. When the same copies "
+    "keep their true labels, the probe names more held-out images, for a few points of seen "
+    "accuracy.",
+    copies.signs("Copies with true labels") == "+",
+    0 < copies.mean(copies.baseline, True) - copies.mean("Copies with true labels", True) < 0.05,
+)
+nb.conclude(
+    "beta",
+    "Twice as many false copies do more harm. Fewer copies, or the soft target that they average "
+    "to, may do better, but five seeds do not establish it. Those five happen to be poor seeds for "
+    "false copies, so the paired changes overstate every gain.",
+    copies.signs("β = 0.4") == "-",
+    copies.signs("β = 0.05") == copies.signs("Expected soft target") == "?",
+    copies.rows.query("method == 'expanded' and seed < 5").accuracy.mean()
+    < copies.mean(copies.baseline) - 0.1,
 )
 
 # %% [markdown]
-# In the shipped runs, the false labels harm the probe. The same long training without them names
-# more held-out images, for a few points of seen accuracy. Their expected soft target may do better
-# than the copies too, but that is not established: the five seeds of the controls happen to be poor
-# ones for false copies, so the paired changes overstate every gain here.
+# ## Does the network memorise its false labels?
 #
+# False copies give the loss two floors. A network that knows only an image's class can do no better
+# than the first. To go lower it must memorise which images got which false labels, and once it has
+# memorised them all it reaches the second.
+#
+# On the literal reading and holdout B, we stop training at several points and probe the network.
+# For comparison, one-hot training takes the same steps, on the same rows with their true labels. A
+# last control draws new false copies for every epoch, so that there is nothing to memorise.
+
+
+# %%
+def same_rows(labels, classes, rng):  # as `true_copies`; a function's name is in its records' keys
+    copies = expanded(labels, classes, rng)
+    return replace(copies, labels=labels[copies.rows])
+
+
+def redrawn(labels, classes, rng):
+    draw = partial(expanded, labels, classes, rng)
+    return replace(draw(), redraw=draw)
+
+
+def floors(run):
+    """The lowest loss from knowing a row's true class, and from knowing its very image."""
+    targets, (_, true) = run.targets(), run.examples()
+
+    def entropy(known):
+        _, pair = torch.stack([known, targets.labels]).unique(dim=1, return_inverse=True)
+        return float((known.bincount()[known] / pair.bincount()[pair]).log().mean())
+
+    return entropy(true[targets.rows]), entropy(targets.rows)
+
+
+# %%
+HEADS = "own", "probe", "probe-unfrozen", "words"
+stopped = partial(nb.study, "expansion", holdouts="B", heads=HEADS)
+full = 4 * nb.study_scale.epochs
+stops = [1, 2] if nb.smoke else [5, 10, 20]
+fixed = nb.plan_study("reproduction", ["expanded"], holdouts="B")
+on_b = ci.tidy(records := nb.sweep(fixed))
+one_hot = [stopped([ci.Method(f"same rows, {n} epochs", same_rows)], epochs=n) for n in stops]
+early = [stopped([ci.Method(f"expanded, {n} epochs", expanded)], epochs=n) for n in stops]
+anew = nb.plan_study(
+    "expansion", [ci.Method("redrawn", redrawn, length=4)], holdouts="B", heads=HEADS
+)
+curves = {
+    "False copies": pd.concat([*early, on_b]),
+    "True labels, same steps": pd.concat(one_hot),
+    "False copies, redrawn": ci.tidy(anew_records := nb.sweep(anew)),
+}
+
+# %% jupyter={"source_hidden": true}
+# Draw Figure 16.
+figure, axes = plt.subplots(1, 3, figsize=(8.6, 3.2))
+for ink, each in [("C0", records[: len(anew)]), ("C2", anew_records)]:
+    axes[0].plot(range(1, full + 1), np.array([r.loss for r in each]).T, color=ink, lw=0.7)
+levels = np.mean([floors(run) for run in fixed[: len(anew)]], axis=0)
+for level, text in zip(levels, ["class alone", "every image memorised"], strict=True):
+    axes[0].axhline(level, color="0.4", ls=":")
+    axes[0].annotate(text, (full, level), (0, -9), textcoords="offset points", size=7, ha="right")
+axes[0].set(title="Training loss", xlabel="Epoch", ylim=(0.2, 1.6))
+for ax, head in zip(axes[1:], ["probe", "words"], strict=True):
+    for (label, part), ink, marker in zip(curves.items(), ["C0", "C1", "C2"], "os^", strict=True):
+        part = part[part["head"] == head]
+        y = 100 * part.pivot_table("accuracy", "epochs", "seed")
+        ax.plot(y, ".", color=ink, ms=3, alpha=0.5)
+        ax.plot(y.mean(axis=1), marker=marker, color=ink, label=label)
+        ax.plot(100 * part.groupby("epochs").seen_accuracy.mean(), "x--", color=ink, lw=0.6, ms=3)
+    ax.set(title=f"Read by the {head} head", xlabel="Epoch", ylabel="Accuracy (%)", ylim=(0, 102))
+figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+drawn = pd.concat(curves.values()).query("head in ['probe', 'words']")
+nb.save_figure(
+    figure,
+    "fig16_memorising",
+    "Training with false copies on holdout B. The dotted lines are the loss's two floors. At the "
+    "right, small dots are seeds, and dashed lines are the accuracy on seen classes.",
+    drawn,
+)
+
+# %%
+at_the_end = pd.concat([on_b, curves["False copies, redrawn"]])
+ends = {"False copies": "expanded", "Redrawn": "redrawn"}
+compared = {
+    head: ci.compare(
+        at_the_end,
+        f"False copies ({head})",
+        {f"{label} ({head})": (method, head) for label, method in ends.items()},
+        calibrated=True,
+    )
+    for head in ("probe", "words")
+}
+nb.save_table(pd.concat(each.table for each in compared.values()), "redrawn")
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+fixed_then, redrawn_then = (compared["probe"].mean(f"{label} (probe)") for label in ends)
+nb.conclude(
+    "redrawn",
+    "One likely reason is that the network memorises which images were given false labels. Its "
+    "loss falls far below what knowing an image's class could explain. When we draw new copies in "
+    f"every epoch, the probe on holdout B rises from {share(fixed_then)} to {share(redrawn_then)}, "
+    f"at {tables.evidence(compared['probe'].rows)}.",
+    np.mean([record.loss[-1] for record in records]) < levels[0] - 0.2,
+    compared["probe"].signs("Redrawn (probe)") == "+",
+)
+
+# %% [markdown]
 # ## What the paper does not state
 #
 # We chose a black background, nothing after the embedding, and refreshed batch-norm statistics.
@@ -219,47 +328,224 @@ mixed_with, probe_with = (
 )
 pd.concat([mixed_with.table, probe_with.table])
 
-# %%
-nb.save_findings(
-    "controls_unstated",
-    **{
-        name: f"With {how}, mixed labels are {mixed_with.phrase(name)}, and the "
-        f"standard probe is {probe_with.phrase(name)}."
-        for name, how in {
-            "White background": "a white background",
-            "Batch norm and ReLU on the embedding": "batch norm and ReLU on the embedding",
-            "No batch-norm refresh": "stale batch-norm statistics",
-        }.items()
-    },
-)
-
-# %% [markdown]
-# In the shipped runs, the background and the embedding's activation move results by as much as the
-# paper's methods differ. An activated embedding weakens the standard probe, which is one way in
-# which the paper's could be weaker than ours. [Notebook 11](11_readings.ipynb) follows this up.
-#
-# ## All the controls
-
-# %%
+# %% jupyter={"source_hidden": true}
+# Draw Figure 15, and conclude.
 groups = [soft, copies, mixed_with, probe_with]
+layout = [
+    [f"{row}A", f"{row}B"] if each is not copies else ["1B"] * 2 for row, each in enumerate(groups)
+]
 heights = [len(group.conditions) for group in groups]
-figure, axes = plt.subplots(
-    4, 2, figsize=(8, 5.8), sharex=True, sharey="row", height_ratios=heights
-)
-for row, group in zip(axes, groups, strict=True):
-    for ax, holdout in zip(row, ci.HOLDOUTS, strict=True):
-        group.draw(ax, holdout)
-for top, bottom, holdout in zip(axes[0], axes[-1], ci.HOLDOUTS, strict=True):
-    top.set_title(f"Holdout {holdout}")
-    bottom.set_xlabel("Holdout accuracy (%)")
-figure.legend(handles=axes[0, 0].lines[3:6], loc="outside upper right", ncols=3)
+figure, axes = plt.subplot_mosaic(layout, figsize=(8, 6.4), height_ratios=heights)
+for (row, holdout), ax in axes.items():
+    groups[int(row)].draw(ax, holdout)
+    ax.set_title(f"Holdout {holdout}", size=8.5)
+    ax.tick_params(labelleft=holdout == "A" or row == "1")
+    ax.set_xlabel("Holdout accuracy (%)" * (row == "3"))
+figure.legend(handles=axes["0A"].lines[3:6], loc="outside upper right", ncols=3)
 drawn = pd.concat(group.rows for group in groups).drop_duplicates()
-nb.save_figure(figure, "fig12_controls", drawn)
+caption = "All the controls. In each panel, the grey row is the paper's method."
+nb.save_figure(figure, "fig15_controls", caption, drawn)
 nb.save_table(pd.concat(group.table for group in groups), "controls")
 
+ACTIVATED = "Batch norm and ReLU on the embedding"
+white_gain = np.mean([each.value for each in mixed_with.changes("White background")])
+relu_loss = -np.mean([each.value for each in probe_with.changes(ACTIVATED)])
+nb.conclude(
+    "unstated",
+    "Choices that look harmless matter as much as the method does. A white background in place of "
+    f"a black one adds {100 * white_gain:.0f} points to mixed labels. Ending the network with "
+    f"batch norm and a ReLU takes {100 * relu_loss:.0f} points from the standard probe.",
+    mixed_with.signs("White background") == "++",
+    probe_with.signs(ACTIVATED) == "--",
+    min(white_gain, relu_loss) > 0.2,
+)
+
 # %% [markdown]
-# The grey row of each panel is the paper's method, and the rows below it are changes to it.
+# ## Which reading comes closest to the published numbers?
 #
+# We call one choice of all the open settings a *reading*. Notebooks 2 to 6 use the *literal* one,
+# which adds as little as it can to the text. Six settings make 96 readings, and
+# [our design](../docs/readings.md), fixed before the first run, has twelve rows that vary five of
+# them evenly. The sixth is whether batch norm stays frozen while the probe trains, and each row is
+# scored both ways.
+#
+# **Only the six rows with 400 images a class have run.** The six with 1,600 have not, so no reading
+# is named `closest` yet.
+#
+# Only the two cheap methods are trained: mixed labels, and one-hot labels for the standard probe.
+# The paper publishes their accuracy on four held-out classes. A reading's *distance* is how far it
+# lies from those eight numbers, on average. Ranking by it looks at held-out images, so this is an
+# **oracle** choice, and the winner is chosen by fit.
+
+# %%
+literal = nb.results()
+rows = {each.name: each for each in SCREENED[:: 6 if nb.smoke else 1] if each.images == 1}
+runs = []
+for name in rows:
+    runs += nb.plan_study("readings", ["standard"], reading=name, heads=HEADS)
+    runs += nb.plan_study("readings", ["mixed"], reading=name, heads=["own", "words"])
+screen = ci.tidy(nb.sweep(runs))
+
+# %%
+published = 100 * tables.published().drop("average", level="class_name").droplevel("holdout")
+
+
+def by_class(results, conditions):
+    """Mean accuracy in percent, for each condition and held-out class."""
+    parts = {name: tables.rows_of(results, each) for name, each in conditions.items()}
+    return 100 * pd.concat(
+        {n: part.groupby("class_name").accuracy.mean() for n, part in parts.items()}
+    )
+
+
+def cheap(probe):
+    return {"Mixed": ("mixed", "own"), "Standard probe": ("standard", probe)}
+
+
+cells = pd.DataFrame(
+    {
+        (name, probe): by_class(part, cheap(probe))
+        for name, part in screen.groupby("reading")
+        for probe in ("probe", "probe-unfrozen")
+    }
+)
+distance = cells.sub(published[cells.index], axis=0).abs().mean().sort_values()
+
+# %% jupyter={"source_hidden": true}
+# Tabulate the readings.
+table = []
+for name, probe in distance.index:
+    row, part = rows[name], screen[screen.reading == name]
+    line = {
+        "Row": name,
+        "Ending": row.activation.replace("batch norm and", "norm,"),
+        "Ground": "white" if row.background else "black",
+        "Palette": row.palette,
+        "Images": row.images * nb.study_scale.data.train,
+        "Follows": row.watches,
+        "Probe": "frozen" if probe == "probe" else "unfrozen",
+        "Distance": f"{distance[name, probe]:.1f}",
+    }
+    for title, condition in cheap(probe).items():
+        seen = 100 * tables.rows_of(part, condition).seen_accuracy.mean()
+        line[title] = ", ".join(f"{each:.0f}" for each in cells[name, probe][title])
+        line[title] += f" ({seen:.0f})"
+    table.append(line)
+table.append({"Row": "published"})
+for title in cheap("probe"):
+    table[-1][title] = ", ".join(f"{each:.0f}" for each in published[cells.index][title])
+table = pd.DataFrame(table, dtype=object).fillna("").set_index("Row")
+nb.save_table(table, "screen")
+
+# %% [markdown]
+# The closest reading is first. The last two columns give mean accuracy in percent on blue-triangle,
+# green-circle, red-circle and yellow-triangle, with seen accuracy in parentheses. The figure shows
+# the seeds behind the first line, beside our literal reading and the paper.
+
+# %% jupyter={"source_hidden": true}
+# Draw Figure 11, and conclude.
+best, best_probe = distance.index[0]
+closest = screen[screen.reading == best]
+held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
+figure, axes = plt.subplots(1, 4, figsize=(8.4, 3.1), sharey=True)
+for ax, title in zip(axes, list(tables.CONDITIONS)[1:], strict=True):
+    ours = {f"literal, {tables.evidence(literal)}": (tables.rows_of(literal, title), "0.55", -0.2)}
+    if title in cheap(best_probe):
+        part = tables.rows_of(closest, cheap(best_probe)[title])
+        ours[f"row {best}, chosen by fit, {tables.evidence(screen)}"] = part, "C0", 0.2
+    for label, (part, ink, shift) in ours.items():
+        for y, name in enumerate(held_out):
+            x = 100 * stats.per_seed(part, class_name=name)
+            ax.plot(x, [y + shift] * len(x), ".", color=ink, alpha=0.4, ms=4)
+            ax.plot(x.mean(), y + shift, "o", color=ink, ms=6, label=None if y else label)
+    ax.plot(published[title][held_out], range(4), "x", color="black", ms=7, label="published")
+    ax.set(title=title, xlim=(-5, 105), ylim=(3.6, -0.6), xlabel="Accuracy (%)")
+    ax.grid(axis="x")
+axes[0].set_yticks(range(4), held_out)
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+nb.save_figure(
+    figure,
+    "fig11_readings",
+    "The published accuracies, beside our literal reading and the closest other one that we have "
+    "tried. Small dots are seeds, and large ones their means. The other reading was chosen by its "
+    "fit to these very numbers, and has no runs with false copies yet.",
+)
+
+probes = screen.query("head == 'probe'").groupby("reading").accuracy.mean()
+nb.conclude(
+    "readings",
+    f"Over {len(rows)} readings, the standard probe names from {share(probes.min())} to "
+    f"{share(probes.max())} of held-out images, at {tables.evidence(screen)}. None comes close to "
+    f"the paper: the nearest still misses its numbers by {distance.iloc[0]:.0f} points on average. "
+    "It has a white background and a ReLU, and like the paper it finds blue-triangle hardest.",
+    distance.iloc[0] > 10,
+    rows[best].background and rows[best].activation == "relu",
+    (cells[best, best_probe].unstack().idxmin(axis=1) == "blue-triangle").all(),
+)
+
+# %% [markdown]
+# With three seeds, the order of neighbouring rows is uncertain.
+#
+# ## When does expansion help?
+#
+# For each reading we subtract the standard network's accuracy from the expanded one's, and plot
+# that against how good the standard network already is. The left panel reads both networks with the
+# paper's probe, and the right one with our `words` head. So far only the literal reading has these
+# runs, at its two scales.
+
+# %%
+EXPLAINED = []  # rows to add, such as "10"; each takes 20 runs
+methods = "standard", "expanded"
+effects = [nb.study("expansion", methods, reading=name, heads=HEADS) for name in EXPLAINED]
+effects = pd.concat([*effects, nb.results(*methods, all_scales=True)])
+effects = effects.query("head in ['probe', 'words']")
+
+# %% jupyter={"source_hidden": true}
+# Draw Figure 17.
+table = []
+figure, axes = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True)
+for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "scale", "holdout"]):
+    before, after = (part[part.method == method] for method in methods)
+    gain = stats.difference(stats.per_seed(after), stats.per_seed(before))
+    name = f"literal, {ci.SCALES[at].data.size} px" if reading == "literal" else f"row {reading}"
+    table.append(
+        {"Head": head, "Reading": name, "Holdout": holdout, "Seeds": gain.seeds}
+        | {"Standard": tables.with_seen(before), "Expanded": tables.with_seen(after)}
+        | {"Change": gain.text(), "start": before.accuracy.mean(), "gain": gain}
+    )
+    ax, point = axes[int(head == "words")], (100 * before.accuracy.mean(), 100 * gain.value)
+    look = {"fmt": "os"[holdout == "B"], "color": "0.3" if reading == "literal" else "C0"}
+    ax.errorbar(*point, 100 * (gain.high - gain.value), elinewidth=0.6, **look)
+    short = f"{ci.SCALES[at].data.size} px" if reading == "literal" else reading
+    ax.annotate(short, point, (4, 3), textcoords="offset points", size=7, color=look["color"])
+for ax, title in zip(axes, ["Read by the probe", "Read by the words head"], strict=True):
+    ax.axhline(0, color="0.6", lw=0.8)
+    ax.set(title=title, xlabel="Holdout accuracy of the standard network (%)", xlim=(0, 108))
+axes[0].set_ylabel("Expanded minus standard (points)")
+nb.save_figure(
+    figure,
+    "fig17_expansion",
+    "What false copies add, against how good the network already is without them. Circles are "
+    "holdout A and squares are B, with 95% intervals.",
+    effects,
+)
+gains = pd.DataFrame(table).set_index(["Head", "Reading", "Holdout"])
+nb.save_table(gains.drop(columns=["start", "gain"]), "expansion")
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+by_probe, by_words = (gains.gain[head].tolist() for head in ("probe", "words"))
+nb.conclude(
+    "scales",
+    "At both of our image sizes, false copies never clearly help the probe on these shapes, and "
+    "they do most harm where it is best without them. They help the words head in most cases.",
+    not any(gain.low > 0 for gain in by_probe),
+    np.corrcoef(gains.start["probe"], [gain.value for gain in by_probe])[0, 1] < -0.5,
+    np.mean([gain.low > 0 for gain in by_words]) > 0.5,
+)
+
+# %% [markdown]
 # **Try it.** Write a similarity that counts only the colour, and pass it as `equal_words` is
-# passed. Which held-out classes survive? [Notebook 9](09_limits.ipynb) tests the limits that the
-# paper states.
+# passed. Which held-out classes survive? Or run notebook 2 with `reading = "8"`, `scale = "small"`
+# and `seeds = 3`, to draw Figures 4 and 5 for that row after a few minutes of training.
+# [Notebook 9](09_real_images.ipynb) moves to real images.

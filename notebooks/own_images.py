@@ -9,14 +9,14 @@
 # ---
 
 # %% [markdown]
-# # Your own images
+# # Tutorial: your own images
 #
 # **Can a model name a combination of which you have no picture?** Put each class in a folder whose
 # name has its words, such as `Red Circle`. Set `folder` and `holdout` below to use your pictures,
 # which are only read. Without them, this tutorial draws an example.
 # [The manual](../docs/own-images.md) has every option.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -36,7 +36,8 @@ out = None  # the folder that receives models/; None is results/
 folder = None  # your pictures, with a subfolder for each class
 holdout = None  # a class not to train on, such as "Red Circle", or several with commas between
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
 import html
 import itertools
 import tempfile
@@ -54,10 +55,12 @@ from ci_lib.distortions import expanded
 from ci_lib.experiments.files import workspace
 from ci_lib.metrics import calibration_bias
 from ci_lib.model import cnn
-from ci_lib.report.notebook import open_notebook, say
+from ci_lib.report.notebook import open_notebook, say, show
 
 nb = open_notebook("own_images", globals(), folder=folder, holdout=holdout)
-count, epochs = (8, 1) if scale == "smoke" else (160, 30)
+count, epochs = (8, 1) if scale == "smoke" else (160, 12)
+if not folder:
+    torch.set_num_threads(1)  # the example gains little from more, and then repeats exactly
 
 # %% [markdown]
 # ## An example folder
@@ -86,7 +89,7 @@ save("Blue Cross", 8, new)
 # %% [markdown]
 # ## Fit
 #
-# One call checks the folder, trains [our method](12_factored.ipynb) and a one-hot baseline, and
+# One call checks the folder, trains [our method](09_real_images.ipynb) and a one-hot baseline, and
 # writes the model, `report.json` and `report.html`. Each run of this cell gets a new folder, so no
 # model is lost. On the command line it is
 # `python -m ci_lib fit pictures --holdout "Red Circle" --out model`.
@@ -136,7 +139,7 @@ for ax, row in zip(axes, predictions.itertuples(), strict=False):
     ax.imshow(image.permute(1, 2, 0))
     ax.set_title(f"{row.class_1}\n{row.score_1:.2f}", fontsize=8, parse_math=False)
 plt.setp(axes, frame_on=False, xticks=[], yticks=[])
-plt.show()
+show(figure, "Pictures, each under the name and the score that the model gives it")
 
 # %% [markdown]
 # ## In your own PyTorch loop
@@ -172,7 +175,6 @@ def my_loop(targets):
 # classes' scores until they spoil 1% of the seen validation images.
 
 # %%
-torch.set_num_threads(1)  # a model this small gains little from more
 seen, truth, rows = np.array(photos.data.classes.seen), test.labels.numpy(), {}
 for labels_of in (ci.mixed_labels, ci.additive_labels):
     model = my_loop(labels_of(photos.names))

@@ -15,7 +15,7 @@
 # move the controls. They need a running kernel; without one, only the pictures show.
 # [Notebook 1](01_data_and_method.ipynb) explains the methods.
 
-# %%
+# %% jupyter={"source_hidden": true}
 # Where the project is missing, as on Colab, this installs it. Anywhere else it does nothing.
 import importlib.util
 import subprocess
@@ -33,7 +33,8 @@ seeds = None  # this notebook trains live, so it needs neither seeds nor records
 results = None
 out = None
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Set up.
 import html
 import io
 import threading
@@ -109,8 +110,9 @@ class Screen:
     def show(self, make_figure):
         with self.turn:
             try:
-                make_figure().savefig(png := io.BytesIO(), dpi=90)
-                self.place.update(Image(png.getvalue()))
+                (figure := make_figure()).savefig(png := io.BytesIO(), dpi=90)
+                titles = "; ".join(filter(None, (ax.get_title() for ax in figure.axes)))
+                self.place.update(Image(png.getvalue(), alt=" ".join(titles.split())))
             except ci.Problem as problem:
                 self.tell(problem)
 

@@ -1,32 +1,23 @@
-// Everything that the manuscript knows about results comes through here, from generated/.
+// Everything that the report knows about results comes through here, from the notebooks' files.
 
 #let read-table(name) = csv("generated/" + name + ".csv", row-type: dictionary)
 #let (facts, ..other-scales) = read-table("facts")  // the scale of the figures comes first
-#let finding(name, key) = json("generated/" + name + ".json").at(key)
-#let findings(name) = json("generated/" + name + ".json").values().join(" ")
-#let claims = read-table("claims")
-#let means = read-table("means")
-#let scales = means.map(row => row.Scale).dedup()
 
-// A condition's means on the two holdouts, by default at the scale of the figures.
-#let both(condition, column: "Holdout %", scale: facts.scale) = (
-  means.filter(row => (row.Scale, row.Condition) == (scale, condition))
-    .map(row => row.at(column) + "% on " + row.Holdout).join(" and ")
-)
+// Conclusions, each written and checked in a notebook by `nb.conclude`.
+#let found(..names) = names.pos().map(name => {
+  let said = read("generated/" + name + ".txt").trim()
+  let shown = said.replace("'", "’")
+  if said.starts-with("(These runs do not confirm this.)") [#text(red, shown)#metadata(name)<unconfirmed>] else { shown }
+}).join(" ")
 
-#let claim(number, scale: facts.scale) = claims.filter(row => (row.Number, row.Scale) == (number, scale))
-#let ours(number) = claim(number).map(row => row.Ours + " on " + row.Holdout).join(" and ")
-#let verdict(number) = {
-  let rows = claim(number)
-  let said = if rows.map(row => row.Verdict).dedup().len() == 1 { rows.first().Verdict } else {
-    rows.map(row => row.Verdict + " on " + row.Holdout).join(", ")
-  }
-  [(claim #number: #emph(said))]
+// A figure takes its number from its file's name, and its caption from the notebook that drew it.
+#let chart(name, width: 100%) = {
+  let number = name.match(regex("^fig(\d+)_"))
+  figure(
+    image("../figures/" + name + ".pdf", width: width), caption: found(name),
+    numbering: if number != none { _ => number.captures.first() },
+  )
 }
-
-#let class-spreads = read-table("spreads").filter(row => row.Statistics == "refreshed").map(row => (
-  row.at("SD, points") + " for " + row.Class
-)).join(", ", last: " and ")
 
 #let ruled(columns, header, cells, align: left) = table(
   columns: columns, align: align, stroke: none, inset: (x: 4pt, y: 2.6pt),
@@ -36,9 +27,9 @@
 
 #let inks = ("reproduced": rgb("1b6e35"), "not reproduced": rgb("b3261e"))
 #let claims-table(scale) = {
-  let cells = ()
+  let (cells, claims) = ((), read-table("claims").filter(row => row.Scale == scale))
   for number in claims.map(row => row.Number).dedup() {
-    let rows = claim(number, scale: scale)
+    let rows = claims.filter(row => row.Number == number)
     for (i, row) in rows.enumerate() {
       if i == 0 {
         if cells.len() > 0 { cells.push(table.hline(stroke: 0.3pt + gray)) }
@@ -52,15 +43,22 @@
   ruled((auto, 1fr) + (auto,) * 6, header, cells, align: (left,) * 3 + (center,) + (right,) * 3 + (left,))
 }
 
-// A generated table whose first `keys` columns are written only where they change.
-#let csv-table(name, keys, columns: auto, align: left) = {
+// A generated table. Its first `keys` columns are written only where they change, and its first
+// `labels` columns are set to the left.
+#let results(name, caption, keys: 1, labels: 2, size: 7.6pt, columns: none) = {
   let (header, ..rows) = csv("generated/" + name + ".csv")
   let (cells, change) = ((), header.position(title => title == "Paired change"))
   for (i, row) in rows.enumerate() {
     let same(n) = i > 0 and rows.at(i - 1).slice(0, n) == row.slice(0, n)
-    if i > 0 and (not same(keys) or (change != none and row.at(change) == "baseline")) { cells.push(table.hline(stroke: 0.3pt + gray)) }
+    if i > 0 and (not same(keys) or (change != none and row.at(change) == "baseline")) {
+      cells.push(table.hline(stroke: 0.3pt + gray))
+    }
     cells += row.enumerate().map(((j, cell)) => if j < keys and same(j + 1) { "" } else { cell })
   }
   let header = header.map(title => title.replace(": ", ":\n").replace("Calibrated ", "Calibrated\n").replace(", ", ",\n"))
-  ruled(if columns == auto { header.len() } else { columns }, header, cells, align: align)
+  figure(caption: caption, {
+    show table: set text(size)
+    ruled(if columns == none { header.len() } else { columns }, header, cells,
+      align: (x, _) => if x < labels { left } else { right })
+  })
 }

@@ -2,11 +2,14 @@ import os
 import shutil
 import signal
 
+import nbformat
 import pytest
 import torch
 from hypothesis import settings
+from support import ROOT
 
 import ci_lib as ci
+from ci_lib.report.site import build_site
 
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # most tests need exactly repeatable numbers
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and waiting threads spin
@@ -40,3 +43,13 @@ def no_training(monkeypatch):
 @pytest.fixture
 def run():
     return ci.plan("smoke", 1, "mixed", "A")[0]
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """The site of the committed notebooks, which are not run again."""
+    folder = tmp_path_factory.mktemp("site")
+    notebooks = {path: nbformat.read(path, 4) for path in sorted(ROOT.glob("notebooks/*.ipynb"))}
+    for name, content in build_site(notebooks, {}).items():
+        (folder / name).write_bytes(content)
+    return folder

@@ -36,12 +36,12 @@ def test_changes_are_paired_on_the_seeds_in_common_and_given_over_all_seeds_too(
     assert new["Change, all seeds"] == f"20.0 {interval(ttest_ind(AFTER, BEFORE, equal_var=False))}"
 
 
-def test_a_phrase_names_a_direction_only_if_the_interval_does():
-    phrase = ci.compare(RESULTS, "old").phrase("new (own)")
-    assert phrase.startswith("not clearly different on A (20.0 ") and "higher on B (10.0 " in phrase
-    assert "lower on B (−10.0 " in ci.compare(RESULTS, "new").phrase("old (own)")
-    few = ci.compare(RESULTS.query("seed < 3"), "old").phrase("new (own)")
-    assert few.startswith("too seldom run to judge on A (10.0 (seeds: 10, 11, 9))")
+def test_a_sign_names_a_direction_only_if_the_interval_does():
+    compared = ci.compare(RESULTS, "old")
+    assert [each.value for each in compared.changes("new (own)")] == pytest.approx([0.2, 0.1])
+    assert compared.signs("new (own)") == "?+"
+    assert compared.signs("old (own)", "new (own)") == "?-"
+    assert ci.compare(RESULTS.query("seed < 3"), "old").signs("new (own)") == "??"
 
 
 def test_users_text_stays_text_in_latex_and_in_the_figure(tmp_path):

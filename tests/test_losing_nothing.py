@@ -41,9 +41,9 @@ def project(tmp_path, monkeypatch):
         notebook.metadata["ran"] = True
         return notebook
 
-    monkeypatch.setattr(building, "run_notebook", pretend)
+    monkeypatch.setattr("ci_lib.report.execution.run_notebook", pretend)
     monkeypatch.setattr(building, "sweep", lambda *_: None)
-    monkeypatch.setattr(building, "render", lambda *_: "")
+    monkeypatch.setattr(building, "build_site", lambda *_: {})
     monkeypatch.setattr(building, "typeset", lambda *_: b"new")
     return tmp_path
 
@@ -164,7 +164,7 @@ def test_ctrl_c_in_a_notebook_stops_reproduce_with_one_line(send, tmp_path):
     wait_for((tmp_path / "started").exists)
     send(process.pid, signal.SIGINT)
     said = process.communicate(timeout=60)[1]
-    assert len(said.splitlines()) == 2, said
+    assert len([line for line in said.splitlines() if not line.startswith("Running")]) == 1, said
     assert process.returncode == 130 and "\nStopped." in said
     assert not (tmp_path / "figures").exists()
 

@@ -13,7 +13,7 @@ from jupyter_client.manager import start_new_kernel
 from support import ROOT, cli, numbers, wait_for, write_folder
 
 import ci_lib as ci
-from ci_lib.report.notebook import Notebook
+from ci_lib.report.notebook import UNCONFIRMED, Notebook
 from ci_lib.report.parameters import SMOKE, resolve
 from ci_lib.report.reproduce import reproduce
 from ci_lib.report.sources import check_pair
@@ -78,10 +78,12 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     weights = [{each["weights"] for each in numbers(f).values()} for f in (smoke_folder, fresh)]
     assert len(set.intersection(*weights)) == 8
     assert b'"commit":null' in next(fresh.glob("*.json")).read_bytes()  # the wheel's code ran
-    for number in (*range(1, 9), *range(10, 18)):
+    for number in range(1, 22):
         assert {path.suffix for path in work.glob(f"figures/fig{number}_*")} == {".png", ".pdf"}
     assert "smoke scale" in (work / "paper/generated/facts.csv").read_text()
     assert 'href="03_probe.html' in (work / "paper/html/02_mixed_training.html").read_text()
+    assert "Your own images" in (work / "paper/html/own-images.html").read_text()
+    assert (work / "paper/generated/expansion.txt").read_text().startswith(UNCONFIRMED)
     assert (work / "paper/paper.pdf").read_bytes().startswith(b"%PDF")
     write_folder(tmp_path / "pictures")
     for command in ("fit pictures --size 16 --epochs 1 --out model", "predict model pictures"):
@@ -100,7 +102,7 @@ def test_reproduce_retrains_the_studies_only_if_asked(options, shipped, tmp_path
     def note(path, parameters, log):
         raise ci.Problem(f"{parameters['seeds']} {parameters['shipped_studies']}")
 
-    monkeypatch.setattr("ci_lib.report.reproduce.run_notebook", note)
+    monkeypatch.setattr("ci_lib.report.execution.run_notebook", note)
     monkeypatch.setattr("ci_lib.report.reproduce.sweep", lambda *_: None)
     with pytest.raises(ci.Problem, match=f"^30 {shipped}$"):
         reproduce("small", 30, out=tmp_path, **options)
@@ -177,6 +179,16 @@ def test_seeds_means_the_same_for_the_papers_experiments_and_for_a_study(seeds, 
     nb = Notebook("", resolve("paper", seeds))
     runs = nb.plan("mixed"), nb.plan_study("limits", ["mixed"])
     assert [len(each) // 2 for each in runs] == expected
+
+
+def test_a_conclusion_that_fails_stops_the_shipped_report_and_is_marked_in_any_other(tmp_path):
+    shipped, other = (Notebook("", resolve(seeds=n, out=tmp_path)) for n in (None, 3))
+    shipped.conclude("claim", "It holds.", True, 2 > 1)
+    with pytest.raises(ci.Problem, match="'claim' fails its check 2: It is new"):
+        shipped.conclude("claim", "It is new.", True, False)
+    assert (saved := tmp_path / "paper/generated/claim.txt").read_text() == "It holds.\n"
+    other.conclude("claim", "It holds.", False)
+    assert saved.read_text() == f"{UNCONFIRMED}It holds.\n"
 
 
 IN_A_KERNEL = """

@@ -42,7 +42,7 @@ def test_every_study_is_complete():
         assert set(rows.seed) == set(range(shipped_seeds(*labels[:3]))), labels
     assert set(results.study) == set(manifest())
     pairs = results.query("study == 'pairs'")
-    assert pairs.groupby("method").holdout.nunique().tolist() == [66] * 3
+    assert pairs.groupby("method").holdout.nunique().tolist() == [66] * 4
 
 
 @pytest.mark.slow
@@ -91,7 +91,7 @@ def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path)
     def texts(folder):
         paths = [folder / "README.md", *folder.glob("paper/generated/*")]
         found = {path.name: path.read_text(encoding="utf-8") for path in paths}
-        for path in sorted(folder.glob("notebooks/[0-9]*.ipynb"))[1:]:  # the others train live
+        for path in sorted(folder.glob("notebooks/[0-9]*.ipynb"))[1:]:  # the others run networks
             outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
             kinds = "text/markdown", "text/html"
             found[path.name] = [o.get("data", {}).get(kind) for o in outputs for kind in kinds]
@@ -100,7 +100,7 @@ def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path)
     shutil.copy(ROOT / "README.md", tmp_path)
     (tmp_path / "notebooks").mkdir()
     for guide in [*ROOT.glob("notebooks/[a-z]*.ipynb"), *ROOT.glob("notebooks/01*.ipynb")]:
-        notebook = nbformat.read(guide, 4)  # their live training feeds no table, so it is cut
+        notebook = nbformat.read(guide, 4)  # their networks feed no table, so it is cut
         needed = [
             "save_figure" in c.source or "parameters" in c.metadata.get("tags", [])
             for c in notebook.cells

@@ -63,14 +63,14 @@ def test_expected_copies_are_what_false_copies_average_to():
     torch.testing.assert_close(expected.table[3], by_hand / by_hand.sum())
     drawn = false.labels[expected.labels == 3].bincount()
     torch.testing.assert_close(drawn / drawn.sum(), expected.table[3], atol=0.015, rtol=0)
-    for same in (targets("08", "true_copies"), targets("11", "same_rows")):
+    for same in (targets("08", "true_copies"), targets("08", "same_rows")):
         assert torch.equal(same.labels, expected.labels) and torch.equal(same.table, torch.eye(4))
 
 
 def test_redrawn_copies_differ_each_epoch_and_reach_the_training_loop():
-    first = targets("11", "redrawn")
+    first = targets("08", "redrawn")
     assert not torch.equal(first.rows[9000:9050], first.redraw().rows[9000:9050])
-    method = ci.Method("redrawn", defined("11", "redrawn"))
+    method = ci.Method("redrawn", defined("08", "redrawn"))
     fixed, anew = (
         ci.execute(r, threads=1).record for r in ci.plan("smoke", 1, ["expanded", method], "B")
     )
@@ -86,7 +86,7 @@ def test_the_floors_of_a_loss_by_hand():
 
     (run,) = ci.plan("smoke", 1, ci.Method("one copy", one_copy), "B")
     by_class = (12 * math.log(13 / 12) + math.log(13)) / 121
-    assert defined("11", "floors")(run) == pytest.approx((by_class, 2 * math.log(2) / 121))
+    assert defined("08", "floors")(run) == pytest.approx((by_class, 2 * math.log(2) / 121))
 
 
 def test_the_screen_is_an_orthogonal_array():
@@ -119,7 +119,7 @@ def test_a_reading_reaches_the_images_the_network_and_the_records():
 @pytest.mark.slow
 def test_every_shipped_record_without_outside_data_can_be_rebuilt_with_all_its_heads():
     records = {record.key: record for record in read_folder(ROOT / "paper" / "results")}
-    for record in (each for each in records.values() if each.study != "benchmark"):
+    for record in (each for each in records.values() if each.scale not in ("fit", "frozen")):
         run = rebuild(record)
         assert run.key == record.key and record.heads.keys() <= set(run.head_keys)
 

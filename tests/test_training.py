@@ -116,6 +116,26 @@ def test_a_source_that_breaks_its_protocol_is_named(change, message, run, monkey
         execute(run)
 
 
+def test_only_an_oracle_may_train_on_a_held_out_class(run, monkeypatch):
+    usual, every = run.data.load(run.classes), run.data.load(ci.hold_out(run.data.names, []))
+    counts = run.data.counts(run.classes) | {"train": every.train.labels.bincount().tolist()}
+    monkeypatch.setattr(Shapes, "load", lambda *_: replace(usual, train=every.train))
+    monkeypatch.setattr(Shapes, "counts", lambda *_: counts)
+    with pytest.raises(ci.Problem, match="train split has images of a held-out class"):
+        execute(run)
+    record = execute(replace(run, oracle=True)).record
+    assert record.key != run.key and record.settings["oracle"] and record.train_images == 144
+
+
+def test_with_no_epochs_the_backbone_stays_as_it_was_made(run):
+    def backbone(size):
+        return nn.Sequential(nn.BatchNorm2d(3), nn.AdaptiveMaxPool2d(2), nn.Flatten())
+
+    outcome = execute(replace(run, backbone=backbone, epochs=0))
+    torch.testing.assert_close(outcome.network.backbone.state_dict(), backbone(16).state_dict())
+    assert set(ci.tidy([outcome.record]).train_images) == {0}
+
+
 def test_a_method_can_bring_its_own_classifier(run):
     def deep(width, names):
         return nn.Sequential(nn.Linear(width, 5), nn.ReLU(), nn.Linear(5, len(names)))

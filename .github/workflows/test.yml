@@ -15,7 +15,7 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - run: make test
+      - run: make test browser
 
   # These two have not been run yet. Many tests need Linux, so they try the commands instead.
   elsewhere:

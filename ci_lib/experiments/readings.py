@@ -82,7 +82,7 @@ def named_reading(name: str) -> Reading:
     if name == "closest" and name not in READINGS:
         raise Problem(
             "The closest reading is not chosen yet: its runs at paper scale are incomplete. "
-            "Until then, name a row of notebook 11, from 1 to 12."
+            "Until then, name a row of notebook 8, from 1 to 12."
         )
     check_choice("reading", name, READINGS)
     return READINGS[name]

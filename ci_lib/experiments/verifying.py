@@ -30,7 +30,7 @@ from .sweeps import NO_TRAINING, distinct, sweep
 # How far one run's mean over its heads may move on other hardware, where it is as good as another
 # seed. The mean of n runs may move by 1 / sqrt(n) of this.
 LIMITS = {"accuracy": 0.5, "seen_accuracy": 0.08}
-NEED_FILES = "cards", "benchmark", "custom"  # studies whose images we cannot draw
+NEED_FILES = "cards", "benchmark", "tuning", "custom"  # studies whose images we cannot draw
 NOT_NUMBERS = {"key", "study", "scale", "method", "reading", "aliases", "name"}
 NOT_NUMBERS |= {"provenance", "heads", "settings"}
 

@@ -38,7 +38,7 @@ def card_files(folder: str | Path, digest: str) -> list[Path]:
             found.update(f"{path.parent.name}/{path.name}".encode() + path.read_bytes())
         if found.hexdigest()[:16] == digest:
             return paths
-    raise Problem(f"{folder} does not hold the photographs that notebook 10 names, unchanged.")
+    raise Problem(f"{folder} does not hold the photographs that notebook 9 names, unchanged.")
 
 
 @lru_cache(maxsize=1)

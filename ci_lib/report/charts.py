@@ -41,11 +41,11 @@ def show_images(ax: Axes, images: Tensor, title: str = "") -> None:
 
 
 def run_shares(accuracies: pd.Series) -> tuple[Any, Any]:
-    """The percentage of runs in each of `BINS` (10,), and its error bars (2, 10)."""
+    """The percentage of runs in each of `BINS` (10,), and its error bars (2, 10), NaN if empty."""
     counts = np.histogram((100 * accuracies).round(6), BINS)[0]
     shares = [stats.proportion(int(count), len(accuracies)) for count in counts]
     value, low, high = 100 * np.array([(each.value, each.low, each.high) for each in shares]).T
-    return value, np.array([value - low, high - value])
+    return value, np.where(counts, [value - low, high - value], np.nan)
 
 
 def histograms(results: pd.DataFrame, holdout: str, conditions: Sequence[str]) -> Figure:
@@ -74,10 +74,8 @@ def histograms(results: pd.DataFrame, holdout: str, conditions: Sequence[str]) -
             else:
                 line = lines[place - 1]
                 handles.append(ax.errorbar(x, shares, errors, elinewidth=0.6, label=label, **line))
-        ax.set(
-            title=name, xlabel="Accuracy on the held-out class (%)", xlim=(0, 100), ylim=(0, 104)
-        )
+        ax.set(title=name, xlabel="Accuracy on the held-out class (%)", xlim=(0, 100))
         ax.grid(axis="y")
         ax.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=7.5)
-    axes[0].set_ylabel("Share of runs (%)")
+    axes[0].set(ylabel="Share of runs (%)", ylim=(0, None))
     return figure

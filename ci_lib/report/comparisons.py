@@ -1,9 +1,8 @@
-"""Conditions against a baseline, paired by seed: as a table, a figure, LaTeX and a phrase."""
+"""Conditions against a baseline, paired by seed: as a table, a figure and LaTeX."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -86,25 +85,19 @@ class Comparison:
             r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}}", r"\end{table}",
         ])  # fmt: skip
 
-    def phrase(self, label: str, against: str | None = None) -> str:
-        """As "lower on A (−9.1 [−12.0, −6.2]), and higher on B (3.4 [3.0, 3.8])", on all seeds."""
-
-        def word(change: stats.Estimate) -> str:
-            if change.seeds < stats.INTERVAL_SEEDS:
-                return "too seldom run to judge"
-            if change.low > 0 or change.high < 0:
-                return "higher" if change.low > 0 else "lower"
-            return "not clearly different"
-
+    def changes(self, label: str, against: str | None = None) -> list[stats.Estimate]:
+        """On each holdout, from the baseline or another condition, over all seeds of both."""
         pairs = self.pairs(label, against or self.baseline)
-        changes = [(holdout, stats.difference(after, before)) for holdout, after, before in pairs]
-        return ", and ".join(
-            f"{said} "
-            + (" or " if said.startswith("not") else " and ").join(
-                f"on {holdout} ({change.text()})" for holdout, change in alike
-            )
-            for said, alike in groupby(changes, lambda each: word(each[1]))
-        )
+        return [stats.difference(after, before) for _, after, before in pairs]
+
+    def signs(self, label: str, against: str | None = None) -> str:
+        """As "+?": for each of `changes`, whether its interval is above, below or across zero."""
+        changes = self.changes(label, against)
+        return "".join("+" if c.low > 0 else "-" if c.high < 0 else "?" for c in changes)
+
+    def mean(self, label: str, seen: bool = False) -> float:
+        """A condition's holdout or seen accuracy, over its seeds and holdouts."""
+        return float(rows_of(self.rows, self.conditions[label])[self.columns[seen]].mean())
 
     def draw(self, ax: Axes, holdout: str) -> None:
         """A row for each condition: holdout accuracy by seed, its mean, and mean seen accuracy."""

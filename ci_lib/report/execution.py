@@ -1,18 +1,38 @@
-"""Run one notebook under papermill, and render it for reading."""
+"""Run notebooks under papermill."""
 
-import re
 import sys
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
 from nbclient.exceptions import DeadKernelError
-from nbconvert import HTMLExporter
 
 from ..errors import Problem
+from ..speed.hardware import cores, free_memory
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+
+def side_by_side() -> int:
+    """How many notebooks that train nothing can run at once."""
+    return max(1, min(cores(), free_memory() // 1_500_000_000))
+
+
+def run_all(
+    paths: list[Path], parameters: dict[str, Any], logs: Path, workers: int
+) -> dict[Path, nbformat.NotebookNode]:
+    def run(path: Path) -> nbformat.NotebookNode:
+        sys.stderr.write(f"Running {path.name}\n")
+        return run_notebook(path, parameters, logs / path.name)
+
+    if workers == 1:
+        return {path: run(path) for path in paths}
+    first = sorted(paths, key=lambda path: path.name[0].isdigit())  # the tutorial takes longest
+    with ThreadPool(workers) as pool:
+        done = dict(zip(first, pool.imap(run, first), strict=True))
+    return {path: done[path] for path in paths}
 
 
 def run_notebook(path: Path, parameters: dict[str, Any], log: Path) -> nbformat.NotebookNode:
@@ -53,9 +73,3 @@ def lasts(output: nbformat.NotebookNode) -> bool:
     if output.get("name") == "stderr":
         return "\r" not in output.text and bool(output.text.strip())
     return WIDGET_VIEW not in output.get("data", {})
-
-
-def render(notebook: nbformat.NotebookNode, name: str) -> str:
-    """An HTML page whose links lead to the other notebooks' pages."""
-    page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": name}})
-    return re.sub(r'href="(\w+)\.ipynb', r'href="\1.html', page)

@@ -2,7 +2,7 @@
 
 import inspect
 import io
-import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -29,6 +29,7 @@ from .parameters import SMOKE, Parameters, resolve
 from .tables import evidence
 
 COMMON = "scale", "seeds", "results", "out"
+UNCONFIRMED = "(These runs do not confirm this.) "  # paper/data.typ looks for it too
 
 
 @dataclass(frozen=True)
@@ -101,13 +102,14 @@ class Notebook:
         return stored["embeddings"].astype("float32"), stored["labels"]
 
     def save_figure(
-        self, figure: Figure, name: str, data: pd.DataFrame | None = None, note: str = ""
+        self, figure: Figure, name: str, caption: str, data: pd.DataFrame | None = None
     ) -> None:
         """Sign and show a figure. Given `out`, write it there, with the results that it draws."""
-        notes = [self.stamp, "" if data is None else evidence(data), note]
-        signature = "  ·  ".join(filter(None, [*notes, f"notebooks/{self.name}"]))
+        notes = [self.stamp, "" if data is None else evidence(data), f"notebooks/{self.name}"]
+        signature = "  ·  ".join(filter(None, notes))
         figure.supxlabel(signature, fontsize=7, color="0.4")
         if out := self.parameters.out:
+            self._save(caption, f"{name}.txt")
             if data is not None:
                 self.save_table(data.drop(columns="train_seconds").round(6), name, index=False)
             for kind, metadata in (
@@ -116,20 +118,31 @@ class Notebook:
             ):
                 figure.savefig(buffer := io.BytesIO(), format=kind, metadata=metadata)
                 write_atomically(out / "figures" / f"{name}.{kind}", buffer.getvalue())
-        display(figure)
-        plt.close(figure)
+        show(figure, caption)
+        number = re.match(r"fig(\d+)_", name)
+        say(f"**Figure {number[1]}.** {caption}" if number else caption)
 
-    def save_table(self, table: pd.DataFrame, name: str, index: bool = True) -> None:
-        self._save(table.to_csv(index=index, lineterminator="\n"), f"{name}.csv")
+    def save_table(self, table: pd.DataFrame, name: str, index: bool = True) -> pd.DataFrame:
+        self._save(table.to_csv(index=index, lineterminator="\n").rstrip(), f"{name}.csv")
+        return table
 
-    def save_findings(self, name: str, **findings: str) -> None:
-        """Show computed sentences, and keep them for the manuscript under their keywords."""
-        say("\n\n".join(findings.values()))
-        self._save(json.dumps(findings, indent=1, ensure_ascii=False) + "\n", f"{name}.json")
+    def conclude(self, name: str, text: str, *checks: object) -> None:
+        """Show a conclusion, and keep it for the manuscript. `checks` are what it asserts.
+
+        Other runs than the shipped ones may fail a check, and the conclusion then says so.
+        """
+        if not all(checks):
+            shipped = replace(resolve(), out=self.parameters.out), "literal"
+            if self.parameters.out and (self.parameters, self.reading) == shipped:
+                failed = [bool(each) for each in checks].index(False) + 1
+                raise Problem(f"The conclusion {name!r} fails its check {failed}: {text}")
+            text = UNCONFIRMED + text
+        say(text)
+        self._save(text, f"{name}.txt")
 
     def _save(self, text: str, file: str) -> None:
         if out := self.parameters.out:
-            write_atomically(out / "paper" / "generated" / file, text.encode())
+            write_atomically(out / "paper" / "generated" / file, f"{text}\n".encode())
 
 
 def open_notebook(name: str, variables: dict[str, Any], **own: Any) -> Notebook:
@@ -153,6 +166,12 @@ def open_notebook(name: str, variables: dict[str, Any], **own: Any) -> Notebook:
 def say(text: str) -> None:
     """Show a computed sentence as part of the notebook's prose."""
     display(Markdown(text))
+
+
+def show(figure: Figure, description: str) -> None:
+    """Show a figure, with a description for readers who cannot see it."""
+    display(figure, metadata={"image/png": {"alt": description}})
+    plt.close(figure)
 
 
 def show_source(*functions: Callable[..., object]) -> None:

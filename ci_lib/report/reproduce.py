@@ -1,4 +1,4 @@
-"""Build everything: train missing runs, run the notebooks, typeset the manuscript."""
+"""Build everything: train missing runs, run the notebooks, typeset the manuscript and the site."""
 
 import shutil
 import sys
@@ -14,9 +14,10 @@ import typst
 from ..errors import Problem
 from ..experiments.files import PROJECT, workspace, write_all, write_atomically, writing_to
 from ..experiments.sweeps import sweep
-from .execution import render, run_notebook
+from .execution import run_all, side_by_side
 from .notebook import Notebook
 from .parameters import resolve
+from .site import build_site
 from .sources import check_pair, pair, snapshot, with_results
 
 STUDIES = {
@@ -70,21 +71,25 @@ def reproduce(
         given: dict[str, object] = {"scale": scale, "seeds": seeds, "out": folder}
         given["results"] = parameters.results and str(parameters.results)
         given["shipped_studies"] = shipped_studies
-        for path in notebooks:
-            print(f"Running {path.name}", file=sys.stderr)
-            notebook = run_notebook(path, given, out / "build" / path.name)
-            files[path] = f"{nbformat.writes(notebook)}\n".encode()
-            files[out / f"paper/html/{path.stem}.html"] = render(notebook, path.stem).encode()
+        trains = scale == "smoke" or seeds  # then each notebook's sweeps use every core
+        executed = run_all(notebooks, given, out / "build", 1 if trains else side_by_side())
         files[out / "paper/paper.pdf"] = typeset(out, stage)
         for path in (*stage.glob("figures/*"), *stage.glob("paper/generated/*")):
             files[out / path.relative_to(stage)] = path.read_bytes()
-        for path in notebooks:  # writing one would lose the edit, or make the stale twin the newer
-            if snapshot(pair(path)) != before[path]:
+        readme = next(
+            each / "README.md" for each in (out, PROJECT) if (each / "README.md").exists()
+        )
+        text = with_results(readme.read_text(encoding="utf-8"), stage / "paper" / "generated")
+        if readme.parent == out:
+            files[readme] = text.encode()
+        made = {path.relative_to(out).as_posix(): content for path, content in files.items()}
+        for name, content in build_site(executed, made | {"README.md": text.encode()}).items():
+            files[out / "paper" / "html" / name] = content
+        for path, notebook in executed.items():
+            if snapshot(pair(path)) == before[path]:
+                files[path] = f"{nbformat.writes(notebook)}\n".encode()
+            else:  # writing it would lose the edit, or make the stale twin the newer
                 print(f"{path.name} was edited meanwhile, so it is left alone.", file=sys.stderr)
-                del files[path]
-        if (readme := out / "README.md").exists():
-            text = with_results(readme.read_text(encoding="utf-8"), stage / "paper" / "generated")
-            files = {readme: text.encode()} | files
         write_all(files, out / "build")
     return out
 

@@ -1,7 +1,6 @@
 """The files that readers edit and we also write: notebooks with their .py twins, and the README."""
 
 import csv
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +9,7 @@ import jupytext
 
 from ..errors import Problem
 
-GENERATED = re.compile(r"(<!-- generated/([\w.]+) ?(\w*) -->\n).*?(?=<!-- /generated -->)", re.S)
+GENERATED = re.compile(r"(<!-- generated/([\w.]+) -->\n).*?(?=<!-- /generated -->)", re.S)
 
 
 def snapshot(paths: Iterable[Path]) -> dict[Path, bytes | None]:
@@ -42,16 +41,15 @@ def check_pair(path: Path) -> None:
 
 
 def with_results(readme: str, generated: Path) -> str:
-    """Fill each <!-- generated/FILE KEY --> with that table, or with that finding."""
+    """Fill each <!-- generated/FILE --> with that table, or with that conclusion."""
 
     def fill(marker: re.Match[str]) -> str:
-        opening, file, key = marker.groups()
+        opening, file = marker.groups()
         if not (generated / file).exists():
             return marker[0]
         text = (generated / file).read_text(encoding="utf-8")
-        if file.endswith(".json"):
-            findings = json.loads(text)  # one that is named for a scale may be missing at another
-            return f"{opening}{findings.get(key) or next(iter(findings.values()))}\n"
+        if file.endswith(".txt"):
+            return opening + text
         header, *rows = csv.reader(text.splitlines())
         lines = header, ["---"] * len(header), *rows
         return opening + "\n" + "".join(f"| {' | '.join(cells)} |\n" for cells in lines) + "\n"

@@ -52,6 +52,11 @@ def percent(results: pd.DataFrame, column: str = "accuracy", **where: object) ->
     return stats.mean(stats.per_seed(results, column, **where)).text(share=True)
 
 
+def share(value: float) -> str:
+    """For a sentence: as "76%", with a decimal only where rounding would make it 100."""
+    return f"{value:.1%}" if 0.99 < value < 1 else f"{value:.0%}"
+
+
 def with_seen(results: pd.DataFrame, calibrated: bool = False) -> str:
     """Holdout accuracy of one condition, as "71.2 [63.0, 79.4] at 98.1 seen"."""
     prefix = "calibrated_" * calibrated
@@ -103,7 +108,8 @@ def beside_published(results: pd.DataFrame, conditions: Sequence[str]) -> pd.Dat
                     ]
                     if name != "average":
                         cells = [percent(rows, class_name=name), "", ""]
-                    titles = (f"{scale}: {title}" for title in ("holdout", "seen", "seeds"))
+                    size = f"Ours at {SCALES[scale].data.size} px"
+                    titles = f"{size}: holdout", f"{size}: seen", f"{size}: seeds"
                     row |= dict(zip(titles, cells, strict=True))
                 table.append(row)
     return pd.DataFrame(table).set_index(["Holdout", "Condition", "Class"])

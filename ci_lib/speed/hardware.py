@@ -99,13 +99,13 @@ def cores() -> int:
 
 
 def idle_cores() -> int:
-    """All of `cores` that other work leaves free.
+    """All of `cores` that other work leaves free, up to the threads that PyTorch is set to use.
 
     PyTorch's threads spin while they wait for each other, so one thread too many, as beside a
     sweep, makes training tens of times slower.
     """
     idle = psutil.cpu_count() * (1 - psutil.cpu_percent(interval=0.2) / 100)
-    return max(1, min(cores(), math.floor(idle + 0.5)))
+    return max(1, min(cores(), torch.get_num_threads(), math.floor(idle + 0.5)))
 
 
 def free_memory() -> int:
