@@ -148,8 +148,8 @@ tables.summary(
 # Conclude.
 nb.conclude(
     "bias",
-    "A bias alone does not do this. If we raise the ordinary network's held-out outputs until they "
-    "cost a point of seen accuracy, it still names almost no held-out image.",
+    "A bias is no substitute for soft labels. If we raise the ordinary network's held-out outputs "
+    "until they cost a point of seen accuracy, it still names almost no held-out image.",
     tables.rows_of(runs, "One-hot").calibrated_accuracy.mean() < 0.02,
 )
 

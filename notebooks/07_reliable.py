@@ -268,8 +268,8 @@ nb.conclude(
 )
 nb.conclude(
     "short_recipe",
-    "On these shapes, a cheaper recipe of ours names nearly every unseen image, whichever two "
-    "classes are left out.",
+    "On the paper's shapes, fading the colours lets soft labels name nearly every unseen image, "
+    "whichever two classes are left out.",
     faded.groupby("holdout").accuracy.mean().min() > 0.98,
 )
 
@@ -387,8 +387,8 @@ on_grid
 quarter, half, most = (rows.accuracy.mean() for rows in on_grid.parts("Reliable").values())
 nb.conclude(
     "classes",
-    "This success does not survive a harder task. With 48 classes and half of them held out, the "
-    f"recipe names only {share(half)} of held-out images, though that is still far more than the "
+    "A harder task defeats the recipe. With 48 classes and half of them held out, it "
+    f"names only {share(half)} of held-out images, though that is still far more than the "
     "paper's methods do. With three quarters held out, they all fail.",
     half < 0.6,
     all(on_grid.changes("Reliable", name)[1].value > 0.25 for name in ("Mixed", "Standard probe")),

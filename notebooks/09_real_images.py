@@ -60,8 +60,7 @@ import ci_lib as ci
 from ci_lib import heads, stats
 from ci_lib.data import Split
 from ci_lib.distortions import mixed
-from ci_lib.experiments.files import SHIPPED_RESULTS
-from ci_lib.experiments.frames import read_folder
+from ci_lib.experiments.frames import reported
 from ci_lib.factored import views
 from ci_lib.factored.head import gaussian
 from ci_lib.factored.worlds import factors, hidden_in_turn
@@ -446,7 +445,7 @@ def plan(task):
 if sets:
     records = nb.sweep(sum(map(plan, SIZES), tuning()))
 else:
-    records = [r for r in read_folder(SHIPPED_RESULTS) if r.study in ("benchmark", "tuning")]
+    records = [r for r in reported() if r.scale in ("fit", "frozen")]
 real = ci.tidy(records)
 
 # %%
@@ -467,6 +466,8 @@ half = np.compress([sum(each) % 4 < 2 for each in product(range(4), range(3), ra
 on_48 = nb.study("factored", ["factored"], data=grid, holdouts=[half.tolist()])
 pairs = list(combinations(usual.names, 2))
 on_pairs = nb.study("pairs", ["factored"], seeds=1, holdouts=pairs, epochs=3)
+run, *_ = nb.plan_study("pairs", ["factored"], holdouts=["blue-circle+blue-rectangle"], epochs=3)
+on_hard = ci.tidy(nb.sweep(seeded(ablations(run), "hard pair")))
 
 # %% [markdown]
 # ## Results
@@ -504,14 +505,14 @@ RIVALS = {
     "An encoder for each factor": ("separate encoders at 0.03", ".*"),
     "CRM": ("CRM at 0.03", ".*"),
 }
-METHODS = {"One-hot": ("one-hot", "own.*"), **RIVALS, OURS: ("factored", "gaussian")}
+METHODS = {"One-hot": ("one-hot", "own(, our bias)?"), **RIVALS, OURS: ("factored", "gaussian")}
 METHODS[CEILING] = "ceiling", "own"
 VARIANTS = {
     "CRM with no further bias": ("CRM at 0.03", "own"),
     "CRM, untuned": ("CRM", ".*"),
     "An encoder for each factor, untuned": ("separate encoders", ".*"),
 }
-every = pd.concat([real, on_set])
+every = pd.concat([real, on_set, on_hard])
 
 
 def pick(conditions, tasks):
@@ -595,10 +596,81 @@ nb.save_figure(
 )
 
 # %% jupyter={"source_hidden": true}
-# CONCLUDE1
+# Conclude.
+scores = means(compared)
+ours, best_rival = scores[OURS], scores.drop(columns=[OURS, CEILING]).max(axis=1)
+lead, room = ours - best_rival, scores[CEILING] - ours
+crm, papers_best = (scores.filter(regex=each).max(axis=1) for each in ("CRM", "probe|Mixed"))
+two = ["goods", "letters"]
+nb.conclude(
+    "rivals",
+    f"Our method reaches an H of {ours['goods']:.0f}% on the goods, {ours['playing-cards']:.0f}% "
+    f"on the playing cards and {ours['letters']:.0f}% on the letters. On the cards it leads the "
+    f"best rival by {lead['playing-cards']:.0f} points. On the other two it is only level with "
+    "compositional risk minimisation (CRM), a simpler method. The paper's own methods are far "
+    "behind on all three.",
+    lead["playing-cards"] > 5,
+    (crm[two] == best_rival[two]).all() and lead[two].abs().max() < 1.5,
+    (ours - papers_best).min() > 10,
+)
+nb.conclude(
+    "ceiling",
+    "Little is now lost by never seeing a class. An ordinary classifier that trains on every class "
+    f"is {room['goods']:.0f} points better than ours on the goods and {room['letters']:.0f} on the "
+    "letters, and on the cards it is worse. What limits these small networks is that they also "
+    "misname many images of the classes that they have seen.",
+    room[two].min() > 0 and room.max() < 5,
+    room["playing-cards"] < 0,
+    means(compared, "balanced_seen_accuracy").max(axis=None) < 85,
+)
+nb.conclude(
+    "short_real",
+    "On real images it is better to score a class as the sum of its words, and our method of that "
+    "kind comes within a few points of training on every class.",
+    (best_rival - papers_best).min() > 5,
+    room.max() < 5,
+)
+nb.conclude(
+    "tuning",
+    "Each method was tried at three learning rates and with four biases, on the development "
+    "holdout of the goods. CRM and the separate encoders did better at a higher rate, and use it. "
+    "So did ours, but it keeps its default. On each task we show a rival with whichever of its "
+    "biases does best there, which is an oracle choice in its favour.",
+    set(tried.index[tried.max(axis=1) > tried["0.01"] + 1]) == {*RATES, "factored"},
+    (tried.idxmax(axis=1)[[*RATES, "factored"]] == "0.03").all(),
+)
+errors = means(compared, "holdout_calibration_error").loc[two]
+nb.conclude(
+    "own_bias",
+    "Our method sets its bias without any held-out image, and the best one would add less than a "
+    "point. But on held-out goods and letters, its scores are further from true probabilities than "
+    "CRM's.",
+    (means(compared, "oracle_harmonic_mean")[OURS] - ours).max() < 1,
+    (errors[OURS] > errors["CRM"]).all(),
+)
+nb.conclude(
+    "errors",
+    "The word that it most often gets wrong is the colour of the goods, the rank of the cards and "
+    "the weight of the letters.",
+    set(blamed.values()) == {0},
+)
+nb.conclude(
+    "easy",
+    "Ours also nearly solves the 48 shapes that defeated the recipe, and photographs of SET cards.",
+    min(rows[H].mean() for rows in easy.values()) > 0.99,
+)
+by_pair = on_pairs.groupby("holdout").accuracy.mean()
+nb.conclude(
+    "factored_pairs",
+    f"On the {len(pairs)} pairs of shapes, with one seed and only three epochs, it names "
+    f"{share(by_pair.mean())} of held-out images and {share(on_pairs.seen_accuracy.mean())} of "
+    f"seen ones. Its worst pair scores {share(by_pair.min())}.",
+)
 
 # %% [markdown]
 # ## What each ingredient gives
+#
+# The hard pair is that of notebook 7, where blue is seen only on triangles.
 
 # %% jupyter={"source_hidden": true}
 # Tabulate the ablations.
@@ -606,11 +678,18 @@ retrained = "no edges", "hard targets", "softmax over all", "no augmentation"
 changes = {OURS: METHODS[OURS]} | {name.capitalize(): (name, "gaussian") for name in retrained}
 for name in ("no choice of view", "no Gaussians", "no bias"):
     changes[f"N{name[1:]}"] = "factored", name
-ablated = pick(changes, ["goods", "SET cards"])
+ablated = pick(changes, ["goods", "SET cards", "hard pair"])
 nb.save_table(summary(ablated, 4), "ablations")
 
 # %% jupyter={"source_hidden": true}
-# CONCLUDE2
+# Conclude.
+cost = means(ablated).rsub(means(ablated)[OURS], axis=0)
+needed = ["No augmentation", "No choice of view", "No Gaussians", "No bias"]
+nb.conclude(
+    "ablation",
+    "ABLATION",
+    cost.loc["goods", needed].min() > 5,
+)
 
 # %% [markdown]
 # ## Pretrained networks
@@ -621,14 +700,27 @@ nb.save_table(summary(ablated, 4), "ablations")
 
 # %% jupyter={"source_hidden": true}
 # Tabulate the pretrained networks.
-layers = {"One-hot": "one-hot", "Mixed labels": "mixed", "VisProd": "VisProd", "CRM": "CRM"}
+layers = {"One-hot": "one-hot", "Mixed labels": "mixed.*", "VisProd": "VisProd.*", "CRM": "CRM.*"}
 layers[OURS] = "gaussian"
-frozen = {f"DINOv2, {title}": ("DINOv2", f"{head}.*") for title, head in layers.items()}
+frozen = {f"DINOv2, {title}": ("DINOv2", head) for title, head in layers.items()}
 pretrained = pick(frozen | {"SigLIP, prompts alone": ("SigLIP", ".*")}, SIZES)
 nb.save_table(summary(pretrained, 4), "pretrained")
 
 # %% jupyter={"source_hidden": true}
-# CONCLUDE3
+# Conclude.
+frozen_scores = means(pretrained)
+dino, prompts = frozen_scores[f"DINOv2, {OURS}"], frozen_scores["SigLIP, prompts alone"]
+nb.conclude(
+    "pretrained",
+    "Pretraining is not a sure gain. On frozen DINOv2 features, our head does no better than our "
+    "small network trained from nothing. SigLIP needs no training at all, and beats us on the "
+    f"goods ({prompts['goods']:.0f}%) and matches us on the cards, but it fails on the "
+    f"letters ({prompts['letters']:.0f}%). Both may have seen these combinations before.",
+    (dino < ours + 1).all(),
+    prompts["goods"] > ours["goods"] + 3,
+    abs(prompts["playing-cards"] - ours["playing-cards"]) < 2,
+    prompts["letters"] < 50,
+)
 
 # %% [markdown]
 # ## The paper's own network on photographs

@@ -58,7 +58,7 @@ from ci_lib.model import cnn
 from ci_lib.report.notebook import open_notebook, say, show
 
 nb = open_notebook("own_images", globals(), folder=folder, holdout=holdout)
-count, epochs = (8, 1) if scale == "smoke" else (160, 12)
+count, epochs = (8, 1) if scale == "smoke" else (100, 14)
 if not folder:
     torch.set_num_threads(1)  # the example gains little from more, and then repeats exactly
 

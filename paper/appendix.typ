@@ -130,7 +130,7 @@ The other networks are ours at twice the width, a ResNet of two stages and a ViT
 The goods are from Kaggle's Fashion Product Images, the playing cards from its Cards Image Dataset, and
 the letters from the computer fonts of Chars74K. Our copies carry no licence, so @tasks shows each
 task's classes and not its pictures. The goods and playing cards are trained at 64 pixels, and the
-letters at 32. No font is on both sides of a split. The held-out classes were dealt by a rule fixed
+letters at 32, for as long as our `fit` command would choose. Figures call that the _fit scale_. The ceiling is scored only on the images that it does not train on. No font is on both sides of a split. The held-out classes were dealt by a rule fixed
 beforehand, and may share a few classes with the development ones. Notebook 9 has the code of every
 rival, and `docs/factored.md` gives our method step by step.
 
@@ -146,7 +146,7 @@ rival, and `docs/factored.md` gives our method step by step.
 
 #found("own_bias", "errors", "factored_pairs")
 
-#results("ablations")[Our method with one ingredient taken out, in percent.]
+#results("ablations")[Our method with one ingredient taken out, in percent. The hard pair trains for three epochs.]
 #results("pretrained")[
   Frozen pretrained networks, on images of 112 pixels, with one seed. SigLIP is scored on about 500 test
   images of each task, and DINOv2 uses 56 images of each class of letters.

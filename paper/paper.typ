@@ -45,7 +45,7 @@ to photograph them all.
 
 The usual remedy builds the parts into the model, for instance with one output for each colour and
 one for each shape. Abramov @abramov leaves the model alone and changes only the labels, an idea
-that he calls _complexity induction_. The paper makes two claims. Soft labels teach the last layer to
+called _complexity induction_. The paper makes two claims. Soft labels teach the last layer to
 use structure that the network already has. Adding falsely labelled copies of images then improves
 that structure. If both hold, a few lines of code give any classifier a new ability.
 
@@ -115,6 +115,8 @@ The paper's first claim holds (@reproduction, @headline). #found("mixed", "luck"
 
 #found("probe")
 
+#found("blue_triangle")
+
 Could any softening of the labels do the same? We ran the controls that the paper lacks (@controls).
 #found("names", "bias")
 
@@ -141,9 +143,9 @@ So we asked how much depends on our reading. #found("unstated")
 
 We then varied the open settings together, in a design that we fixed beforehand, and ranked the
 readings by their distance from the published numbers (@readings). That ranking is an oracle's.
-#found("readings", "blue_triangle")
+#found("readings")
 
-Half of that design has yet to run, and so have false copies on the closest reading. *The paper's main
+Half of that design has not run yet, and neither have false copies on the closest reading. *The paper's main
 claim is therefore unsettled, and not refuted.* It may well hold for the author's own settings.
 
 #chart("fig11_readings") <readings>
@@ -161,7 +163,9 @@ colour. This builds in something that the paper does not use, namely that colour
 
 #chart("fig12_pairs") <pairs>
 
-#found("unfaded", "classes")
+#found("unfaded")
+
+#found("classes")
 
 == On real images, it pays to use the words directly <real>
 
@@ -174,21 +178,25 @@ the name, and how much to favour the unseen classes.
 
 We test it on photographs of goods, on playing cards and on printed letters, each with a quarter of
 its classes held out (@benchmark). We developed it on other holdouts of the same images. Its rivals
-get the same network and training, and @real-details says how they were tuned. Our measure is H, the
+get the same main network and training, and @real-details says how they were tuned. Our measure is H, the
 harmonic mean of seen and held-out accuracy, which is high only if both are.
 
-#found("rivals", "ceiling")
+#found("rivals", "easy")
+
+#found("ceiling")
 
 #chart("fig13_real_images") <benchmark>
 
-#found("ablation", "pretrained")
+#found("ablation")
+
+#found("pretrained")
 
 = Related work
 
 Naming unseen combinations of known parts is called compositional zero-shot learning, and Munir et al.
 @munir survey it. Its simplest baseline, VisProd @misra, multiplies the outputs of one classifier for
-each part. Karthik et al. @karthik show that this is hard to beat when the parts get separate
-networks. Compositional risk minimisation, or CRM @mahajan, trains sums of word scores on the seen
+each part. Karthik et al. @karthik strengthen it by giving the parts separate
+networks. CRM @mahajan trains sums of word scores on the seen
 classes and then works out a bias for the unseen ones. Our method takes its loss from there. Large
 pretrained models offer two more routes: a head on frozen features such as those of DINOv2 @oquab, or
 a written prompt for each class, as with SigLIP @zhai.
@@ -210,8 +218,8 @@ of shared words, try the probe first. It takes seconds and needs no new images, 
 costs your seen classes. We would not add fixed false copies, which take five times the training.
 
 If you are free to design the model, use the words directly. Score a class as the sum of its words,
-keep unseen classes out of the loss, and calibrate on validation images. On photographs, try a frozen
-pretrained network before training your own. Whatever you choose, hold out several different sets of
+and set the unseen classes' bias on validation images. If your classes are everyday things with everyday
+names, try a prompted model such as SigLIP before you train anything. Whatever you choose, hold out several different sets of
 combinations to test it, because one easy pair can flatter a method.
 
 *What this does not show.* We have fewer seeds than the paper, and most of our further studies are at
@@ -225,7 +233,8 @@ The author goes on to conjecture that language shapes human thought in the same 
 partly misleading signal over perception. Neither the paper's experiments nor ours test that.
 
 *Conclusion.* Labels alone can teach a plain network to name what it never saw, and that part of the
-paper stands. What false copies add depends on details that the paper does not give.
+paper stands. Whether false copies add to it depends on the head, and perhaps on details that the
+paper does not give.
 
 *Checking this report.* `make paper` rebuilds every figure, table and number from the run records that
 ship with the code. Each conclusion is written in a notebook beside a check on those records, and the
@@ -235,7 +244,7 @@ build stops if the check fails. `python -m ci_lib verify` retrains runs picked a
   set text(9pt)
   include "references.typ"
 }
-#pagebreak()
+#set page(margin: (x: 1.9cm, y: 2cm))
 #counter(heading).update(0)
 #set heading(numbering: "A.1", supplement: [Appendix])
 #include "appendix.typ"

@@ -13,7 +13,7 @@ from support import ROOT, wait_for
 
 import ci_lib as ci
 
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -97,10 +97,12 @@ def test_the_playground_in_jupyterlab(lab, browser, tmp_path):
     stop.click()
     expect(page.locator("b", has_text="Stopped at epoch")).to_be_visible()
     expect(train).to_be_enabled()
+    before = (answer := page.locator(".jp-OutputArea img").last).get_attribute("src")
     page.get_by_label("Fill").select_option("hollow")
-    expect(page.get_by_alt_text("is no class of this network")).to_be_visible()
+    expect(answer).not_to_have_attribute("src", before)
 
     page.evaluate("jupyterapp.commands.execute('docmanager:save')")
     saved = nbformat.read(tmp_path / "notebooks/playground.ipynb", 4)
-    outputs = [output.get("data", {}) for cell in saved.cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in each for each in outputs) == 2
+    outputs = (output for cell in saved.cells for output in cell.get("outputs", []))
+    targets, answer = (o.metadata["image/png"]["alt"] for o in outputs if "image/png" in o.data)
+    assert "Similarity" in targets and "is no class of this network" in answer

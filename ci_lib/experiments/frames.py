@@ -41,12 +41,15 @@ def read_folder(folder: Path) -> Iterator[Record]:
             yield from map(record.under, record.labels)
 
 
+def reported() -> list[Record]:
+    """The shipped records whose seeds the manifest names."""
+    shipped = read_folder(SHIPPED_RESULTS)
+    return [r for r in shipped if r.seed < shipped_seeds(r.study, r.scale, r.method)]
+
+
 def load_results(path: str | Path | None = None) -> pd.DataFrame:
     """A row per run, head and held-out class: of a folder, or of the reported shipped runs."""
-    if path is not None:
-        return tidy(read_folder(Path(path).expanduser()))
-    shipped = read_folder(SHIPPED_RESULTS)
-    return tidy(r for r in shipped if r.seed < shipped_seeds(r.study, r.scale, r.method))
+    return tidy(reported() if path is None else read_folder(Path(path).expanduser()))
 
 
 def tidy(records: Iterable[Record]) -> pd.DataFrame:

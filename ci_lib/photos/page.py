@@ -45,7 +45,7 @@ def remarks(report: Report) -> list[str]:
     if name := report["settings"]["backbone"]:
         found.append(f"{name} was pretrained on other images, which may show these combinations.")
     if (among_seen or report["seen_accuracy"] or 1) < 0.8:
-        advice = " A pretrained backbone would probably do better: try --backbone resnet18."
+        advice = " A pretrained backbone may do better: try --backbone resnet18."
         found.append(f"The seen classes are not yet well learnt.{advice * (not name)}")
     return found
 

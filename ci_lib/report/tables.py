@@ -108,7 +108,7 @@ def beside_published(results: pd.DataFrame, conditions: Sequence[str]) -> pd.Dat
                     ]
                     if name != "average":
                         cells = [percent(rows, class_name=name), "", ""]
-                    size = f"Ours at {SCALES[scale].data.size} px"
+                    size = f"Ours, {SCALES[scale].data.size} px"
                     titles = f"{size}: holdout", f"{size}: seen", f"{size}: seeds"
                     row |= dict(zip(titles, cells, strict=True))
                 table.append(row)
