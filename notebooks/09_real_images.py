@@ -43,6 +43,7 @@ cards = None  # the photographs of SET cards, likewise
 
 # %% jupyter={"source_hidden": true}
 # Set up.
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -570,7 +571,7 @@ nb.save_figure(
 # %% jupyter={"source_hidden": true}
 # Draw Figure 20.
 figure, axes = plt.subplots(3, 1, figsize=(8, 5.2), height_ratios=[5, 4, 4])
-blamed = {}
+blamed, worst = {}, {}
 for ax, task in zip(axes, SIZES, strict=True):
     mine = [each for each in records if each.method == f"factored, {task}"]
     heads_of = [h for each in mine for h in each.heads.values() if h.name == "gaussian"]
@@ -578,13 +579,17 @@ for ax, task in zip(axes, SIZES, strict=True):
     wrong = [np.not_equal(parts[a], parts[b]) * n for h in heads_of for a, b, n in h.mistakes]
     blamed[task] = int(np.argmax(sum(wrong)))  # the place of the word that is most often wrong
     right = np.mean([h.correct for h in heads_of], axis=0) / mine[0].test_images
+    k, taken = right.argmin(), Counter()
+    for true, told, count in (each for h in heads_of for each in h.mistakes):
+        taken[told] += count * (true == k)
+    worst[task] = right[k], mine[0].classes[k], mine[0].classes[max(taken, key=taken.get)]
     places = pd.MultiIndex.from_tuples((" ".join(each[:-1]), each[-1]) for each in parts)
     cells = pd.DataFrame({"right": 100 * right, "seen": mine[0].seen}, places)
     cells = cells.unstack(0 if task == "playing-cards" else 1)
     sns.heatmap(cells.right, vmin=0, vmax=100, cmap="viridis", cbar=False, xticklabels=1, ax=ax)
     y, x = np.nonzero(cells.seen.eq(False).to_numpy())
     ax.plot(x + 0.5, y + 0.5, "o", mfc="white", mec="black")
-    ax.tick_params(labelrotation=0, labelsize=6.5)
+    ax.tick_params(labelrotation=0, labelsize=5.8)
     ax.set_title(task.replace("-", " ").capitalize())
 figure.colorbar(axes[0].collections[0], ax=axes, shrink=0.6, label="Accuracy (%)")
 nb.save_figure(
@@ -655,16 +660,22 @@ nb.conclude(
     set(blamed.values()) == {0},
 )
 nb.conclude(
+    "worst_class",
+    "A mean can hide a lost class. Formal shoes are seen only in brown, and it names "
+    f"{share(worst['goods'][0])} of those, and most often takes them for the held-out black ones.",
+    worst["goods"][1:] == ("brown-formalshoes", "black-formalshoes"),
+    worst["goods"][0] < 0.2,
+)
+nb.conclude(
     "easy",
     "Ours also nearly solves the 48 shapes that defeated the recipe, and photographs of SET cards.",
     min(rows[H].mean() for rows in easy.values()) > 0.99,
 )
-by_pair = on_pairs.groupby("holdout").accuracy.mean()
 nb.conclude(
     "factored_pairs",
     f"On the {len(pairs)} pairs of shapes, with one seed and only three epochs, it names "
-    f"{share(by_pair.mean())} of held-out images and {share(on_pairs.seen_accuracy.mean())} of "
-    f"seen ones. Its worst pair scores {share(by_pair.min())}.",
+    f"{share(on_pairs.accuracy.mean())} of held-out images and {share(on_pairs.seen_accuracy.mean())} of "
+    "seen ones.",
 )
 
 # %% [markdown]
@@ -687,8 +698,13 @@ cost = means(ablated).rsub(means(ablated)[OURS], axis=0)
 needed = ["No augmentation", "No choice of view", "No Gaussians", "No bias"]
 nb.conclude(
     "ablation",
-    "ABLATION",
+    "Different tasks need different ingredients. On the goods, the steps after training matter "
+    "most, along with varying the training images. The edges matter only on the hardest pair of "
+    "shapes, where colour gives the shape away and the method fails without them. Two ingredients "
+    "show no gain with three seeds: the soft targets, and leaving unseen classes out of the loss.",
     cost.loc["goods", needed].min() > 5,
+    cost["No edges"].drop("hard pair").max() < 1.5 and cost["No edges"]["hard pair"] > 90,
+    cost[["Hard targets", "Softmax over all"]].max(axis=None) < 1.5,
 )
 
 # %% [markdown]
@@ -712,10 +728,10 @@ frozen_scores = means(pretrained)
 dino, prompts = frozen_scores[f"DINOv2, {OURS}"], frozen_scores["SigLIP, prompts alone"]
 nb.conclude(
     "pretrained",
-    "Pretraining is not a sure gain. On frozen DINOv2 features, our head does no better than our "
-    "small network trained from nothing. SigLIP needs no training at all, and beats us on the "
-    f"goods ({prompts['goods']:.0f}%) and matches us on the cards, but it fails on the "
-    f"letters ({prompts['letters']:.0f}%). Both may have seen these combinations before.",
+    "Pretraining is not a sure gain. On frozen DINOv2 features of small images, our head does no "
+    "better than our small network trained from nothing. SigLIP needs no training at all, and "
+    f"beats us on the goods ({prompts['goods']:.0f}%) and matches us on the cards, but it fails "
+    f"on the letters ({prompts['letters']:.0f}%). Both may have seen such combinations before.",
     (dino < ours + 1).all(),
     prompts["goods"] > ours["goods"] + 3,
     abs(prompts["playing-cards"] - ours["playing-cards"]) < 2,

@@ -144,7 +144,7 @@ rival, and `docs/factored.md` gives our method step by step.
   between a model's confidence and its accuracy.
 ]
 
-#found("own_bias", "errors", "factored_pairs")
+#found("own_bias", "errors", "worst_class", "factored_pairs")
 
 #results("ablations")[Our method with one ingredient taken out, in percent. The hard pair trains for three epochs.]
 #results("pretrained")[

@@ -53,8 +53,8 @@ def percent(results: pd.DataFrame, column: str = "accuracy", **where: object) ->
 
 
 def share(value: float) -> str:
-    """For a sentence: as "76%", with a decimal only where rounding would make it 100."""
-    return f"{value:.1%}" if 0.99 < value < 1 else f"{value:.0%}"
+    """For a sentence: as "76%", with a decimal only between 99 and 100."""
+    return f"{value:.1%}" if 0.99 < value < 0.9995 else f"{value:.0%}"
 
 
 def with_seen(results: pd.DataFrame, calibrated: bool = False) -> str:
