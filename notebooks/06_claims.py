@@ -303,7 +303,7 @@ nb.conclude(
 nb.conclude(
     "short_copies",
     "The paper's stronger claim, that falsely labelled copies of images help further, does not "
-    "hold with our settings, although settings that it leaves open move the results a great deal.",
+    "hold in our runs, but it may depend on settings that the paper leaves open.",
     five.signs("Expanded probe", "Standard probe") == "--",
 )
 

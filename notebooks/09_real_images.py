@@ -661,8 +661,8 @@ nb.conclude(
 )
 nb.conclude(
     "worst_class",
-    "A mean can hide a lost class. Formal shoes are seen only in brown, and it names "
-    f"{share(worst['goods'][0])} of those, and most often takes them for the held-out black ones.",
+    "A mean can hide a lost class. Formal shoes are seen only in brown, and our method names "
+    f"{share(worst['goods'][0])} of those. It most often takes them for the held-out black ones.",
     worst["goods"][1:] == ("brown-formalshoes", "black-formalshoes"),
     worst["goods"][0] < 0.2,
 )
@@ -673,9 +673,9 @@ nb.conclude(
 )
 nb.conclude(
     "factored_pairs",
-    f"On the {len(pairs)} pairs of shapes, with one seed and only three epochs, it names "
-    f"{share(on_pairs.accuracy.mean())} of held-out images and {share(on_pairs.seen_accuracy.mean())} of "
-    "seen ones.",
+    f"On the {len(pairs)} pairs of shapes, with one seed and only three epochs, our method names "
+    f"{share(on_pairs.accuracy.mean())} of held-out images and "
+    f"{share(on_pairs.seen_accuracy.mean())} of seen ones.",
 )
 
 # %% [markdown]

@@ -186,6 +186,9 @@ for labels_of in (ci.mixed_labels, ci.additive_labels):
 (100 * pd.DataFrame(rows, ["Seen %, one seed", "Held out %"]).T).round(1)
 
 # %% [markdown]
+# With so few images and one seed, expect these held-out scores to be low and to vary a lot. The
+# labels alone do much less here than the method that `fit` uses.
+#
 # The false copies of Eq. 4 are as short. `expanded` gives the rows to train on and their labels,
 # which can feed the same loop with one-hot targets.
 

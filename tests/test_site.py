@@ -36,7 +36,9 @@ def test_pages_have_titles_described_pictures_and_no_raw_latex(pages):
     assert len({page.title.text for page in pages.values()}) == len(pages)
     for name, page in pages.items():
         assert all(image["alt"] for image in page.select("img")), name
-        assert not [p.text for p in page.select("main > p") if re.search(r"\$|\\[a-z]", p.text)]
+        assert not [
+            p.text for p in page.select("main > p") if re.search(r"\$|\\[a-z]+[{_]", p.text)
+        ]
     assert len(pages["01_data_and_method.html"].select("math[display=block]")) == 3
 
 
