@@ -213,7 +213,7 @@ def rivals(run):
         method(
             "CRM",
             classifier=partial(WordSums, unseen=run.holdout),
-            heads=biased("own", extrapolated),
+            heads=biased("crm", extrapolated),
         ),
         method(
             "separate encoders",
@@ -275,7 +275,7 @@ def at_rate(method, lr):
 def tuning():
     development = "brown-handbags brown-sunglasses white-watches black-sandals grey-sportsshoes"
     run = as_in_fit(read("goods", [*development.split(), "black-wallets"]))
-    ours = replace(ci.FACTORED, heads=biased("own", ci.FACTORED.heads[0].fit))
+    ours = replace(ci.FACTORED, heads=biased("gaussian", ci.FACTORED.heads[0].fit))
     return [
         replace(run, method=replace(at_rate(m, lr), name=f"{m.name}, {lr}"), study="tuning")
         for m in [*rivals(run), ours]
@@ -509,7 +509,7 @@ RIVALS = {
 METHODS = {"One-hot": ("one-hot", "own(, our bias)?"), **RIVALS, OURS: ("factored", "gaussian")}
 METHODS[CEILING] = "ceiling", "own"
 VARIANTS = {
-    "CRM with no further bias": ("CRM at 0.03", "own"),
+    "CRM with no further bias": ("CRM at 0.03", "crm"),
     "CRM, untuned": ("CRM", ".*"),
     "An encoder for each factor, untuned": ("separate encoders", ".*"),
 }

@@ -156,9 +156,9 @@ def test_ctrl_c_in_a_notebook_stops_reproduce_with_one_line(send, tmp_path):
     code = f"open({str(tmp_path / 'started')!r}, 'w').close()\nimport time\ntime.sleep(100)"
     notebook = jupytext.reads(f'# %% tags=["parameters"]\nout = None\n# %%\n{code}', "py:percent")
     notebook.metadata.kernelspec = {"name": "python3", "language": "python", "display_name": ""}
-    files.write_atomically(
-        tmp_path / "notebooks/01_data_and_method.ipynb", nbformat.writes(notebook).encode()
-    )
+    for first in ("01_data_and_method", "own_images"):  # alone, or side by side with others
+        path = tmp_path / "notebooks" / f"{first}.ipynb"
+        files.write_atomically(path, nbformat.writes(notebook).encode())
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     process = subprocess.Popen([*CLI, "reproduce", "--out", tmp_path], **options)
     wait_for((tmp_path / "started").exists)

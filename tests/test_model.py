@@ -114,8 +114,9 @@ def test_on_mps_memory_is_contiguous(monkeypatch):
     assert network.pixels(batch(16)[0]).is_contiguous()
 
 
-@pytest.mark.parametrize("busy, threads", [(3, 8), (50, 4), (100, 1)])
-def test_a_live_run_takes_the_idle_cores(monkeypatch, busy, threads):
+@pytest.mark.parametrize("busy, allowed, threads", [(3, 8, 8), (50, 8, 4), (100, 8, 1), (3, 2, 2)])
+def test_a_live_run_takes_the_idle_cores(monkeypatch, busy, allowed, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: allowed)
     monkeypatch.setattr(hardware, "cores", lambda: 8)
     monkeypatch.setattr(hardware.psutil, "cpu_count", lambda: 8)
     monkeypatch.setattr(hardware.psutil, "cpu_percent", lambda interval: busy)
