@@ -57,11 +57,10 @@ def share(value: float) -> str:
     return f"{value:.1%}" if 0.99 < value < 0.9995 else f"{value:.0%}"
 
 
-def with_seen(results: pd.DataFrame, calibrated: bool = False) -> str:
+def with_seen(results: pd.DataFrame) -> str:
     """Holdout accuracy of one condition, as "71.2 [63.0, 79.4] at 98.1 seen"."""
-    prefix = "calibrated_" * calibrated
-    seen = stats.per_seed(results, f"{prefix}seen_accuracy").mean()
-    return f"{percent(results, f'{prefix}accuracy')} at {100 * seen:.1f} seen"
+    seen = stats.per_seed(results, "seen_accuracy").mean()
+    return f"{percent(results)} at {100 * seen:.1f} seen"
 
 
 def evidence(results: pd.DataFrame) -> str:
