@@ -86,8 +86,9 @@ seen = [three.mean(name, seen=True) for name in ("One-hot", "Standard probe")]
 nb.conclude(
     "probe",
     "Only the last layer needs the soft labels. A probe on the ordinary network names "
-    f"{share(three.mean('Standard probe'))} of held-out images, which is more than full mixed "
-    "training does. This has a price that the paper does not report, since seen accuracy falls "
+    f"{share(three.mean('Standard probe'))} of held-out images, which on our reading is more "
+    "than full mixed training does. "
+    "This has a price that the paper does not report, since seen accuracy falls "
     f"from {share(seen[0])} to {share(seen[1])}.",
     three.signs("Standard probe") == "++",
     seen[1] < seen[0] - 0.02,

@@ -198,7 +198,8 @@ judged = verdicts[verdicts.Scale == nb.parameters.scale].set_index("Number").Ver
 nb.conclude(
     "blue_triangle",
     "One detail does not carry over. In the paper, blue-triangle is far harder than green-circle. "
-    "With our probe the two are about equally easy, and with mixed labels we cannot tell.",
+    "At its scale, our probe finds the two about equally easy, and with mixed labels we cannot "
+    "tell.",
     judged["4b"] == "not reproduced",
     judged["4a"] == "undecided",
 )
@@ -296,14 +297,14 @@ nb.conclude(
 nb.conclude(
     "short_labels",
     "The basic effect is real: softer labels take accuracy on unseen combinations from "
-    f"{share(five.mean('One-hot'))} to {share(five.mean('Mixed'))}, and retraining only the last "
-    "layer does even better.",
+    f"{share(five.mean('One-hot'))} to {share(five.mean('Mixed'))}, and with our settings, "
+    "retraining only the last layer does even better.",
     five.signs("Mixed") == five.signs("Standard probe", "Mixed") == "++",
 )
 nb.conclude(
     "short_copies",
     "The paper's stronger claim, that falsely labelled copies of images help further, does not "
-    "hold in our runs, but it may depend on settings that the paper leaves open.",
+    "hold in our runs on its shapes, but it may depend on settings that the paper leaves open.",
     five.signs("Expanded probe", "Standard probe") == "--",
 )
 

@@ -261,9 +261,9 @@ by_pair = unfaded.groupby("holdout").calibrated_accuracy.mean()
 failed = [pair.split("+") for pair in by_pair.index[by_pair < 0.5]]
 nb.conclude(
     "unfaded",
-    "Without fading, the recipe fails on pairs whose two classes have the same colour. That colour "
-    "is then seen on one shape only, so the network can name the shape from the colour.",
-    failed,
+    "Without fading, the recipe fails on most pairs whose two classes have the same colour. That "
+    "colour is then seen on one shape only, so the network can name the shape from the colour.",
+    len(failed) > sum(a.split("-")[0] == b.split("-")[0] for a, b in pairs) / 2,
     all(len({name.split("-")[0] for name in pair}) == 1 for pair in failed),
 )
 nb.conclude(

@@ -354,7 +354,8 @@ nb.conclude(
     "unstated",
     "Choices that look harmless matter as much as the method does. A white background in place of "
     f"a black one adds {100 * white_gain:.0f} points to mixed labels. Ending the network with "
-    f"batch norm and a ReLU takes {100 * relu_loss:.0f} points from the standard probe.",
+    f"batch norm and a ReLU takes {100 * relu_loss:.0f} points from the standard probe. "
+    f"Both are at {tables.evidence(mixed_with.rows)}.",
     mixed_with.signs("White background") == "++",
     probe_with.signs(ACTIVATED) == "--",
     min(white_gain, relu_loss) > 0.2,

@@ -699,8 +699,9 @@ needed = ["No augmentation", "No choice of view", "No Gaussians", "No bias"]
 nb.conclude(
     "ablation",
     "Different tasks need different ingredients. On the goods, the steps after training matter "
-    "most, along with varying the training images. The edges matter only on the hardest pair of "
-    "shapes, where colour gives the shape away and the method fails without them. Two ingredients "
+    "most, along with varying the training images. Of the three tasks tried, the edges matter only "
+    "on the hardest pair of shapes, "
+    "where colour gives the shape away and the method fails without them. Two ingredients "
     "show no gain with three seeds: the soft targets, and leaving unseen classes out of the loss.",
     cost.loc["goods", needed].min() > 5,
     cost["No edges"].drop("hard pair").max() < 1.5 and cost["No edges"]["hard pair"] > 90,

@@ -227,7 +227,7 @@ small scale, where its methods behave differently. On the literal reading all se
 set, so the intervals leave out the luck of the data. They are not widened for the number of tests,
 and are approximate where accuracy piles up at zero or one hundred. Our real images show single,
 centred objects, and we developed our own method on them for much longer than we tuned its rivals.
-Words that change their meaning in company, as in "hot dog", are beyond every method here.
+We did not test words that change their meaning in company, as in "hot dog".
 
 The author goes on to conjecture that language shapes human thought in the same way, by laying a
 partly misleading signal over perception. Neither the paper's experiments nor ours test that.
