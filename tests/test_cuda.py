@@ -86,6 +86,15 @@ def test_runs_side_by_side_equal_runs_alone(tmp_path, monkeypatch):
 
 
 @cuda
+def test_compiled_training_follows_the_cpu():
+    (run,) = ci.plan("smoke", 1, "expanded", "A", epochs=3, heads=["own"])
+    card = ci.execute(run, Hardware("cuda", "float32", compiled=True), 1).record
+    assert card.loss == pytest.approx(
+        ci.execute(run, Hardware("cpu", "float32"), 1).record.loss, 0.01
+    )
+
+
+@cuda
 def test_a_sweep_on_a_card_can_gain_heads_on_the_cpu(tmp_path):
     runs = ci.plan("smoke", 2, "mixed", "A")
     fewer = [replace(run, method=replace(run.method, heads=run.method.heads[:1])) for run in runs]
