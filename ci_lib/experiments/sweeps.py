@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 import traceback
 import warnings
@@ -22,24 +23,16 @@ from tqdm import tqdm
 from ..errors import OUT_OF_MEMORY, Problem, check_whole, is_out_of_memory
 from ..heads import Head
 from ..speed.hardware import Hardware
-from ..speed.turns import turn
 from .files import write_atomically, writing_to
 from .outcomes import execute
 from .plans import Run
 from .records import Labels, Record
 from .store import Store, open_store
-from .workers import (
-    dask_pool,
-    estimate,
-    local_pool,
-    side_by_side,
-    thread_pool,
-    worker_count,
-    worth_compiling,
-)
+from .workers import dask_pool, estimate, local_pool, worker_count
 
 Files = tuple[Record, bytes, bytes | None]  # a record, its checkpoint and its embeddings
 NO_TRAINING = "CI_LIB_NO_TRAINING"  # an environment variable that makes a missing run an error
+ONE_AT_A_TIME = threading.Lock()  # torch's seed and thread count belong to the whole process
 
 
 def sweep(
@@ -77,9 +70,7 @@ def sweep(
             pool, notice = dask_pool(scheduler), f"{notice}, and go to {scheduler}."
         else:
             workers = min(workers or worker_count(missing, hardware), len(missing))
-            together = side_by_side(missing, hardware)
-            hardware = replace(hardware, compiled=together and worth_compiling(sum(costs)))
-            pool = (thread_pool if together else local_pool)(workers)
+            pool = local_pool(workers)
             notice = f"{notice}: {estimate(sum(costs), workers, hardware)}."
         with pool as arguments:
             print(notice, file=sys.stderr)
@@ -135,7 +126,7 @@ def work(
 ) -> tuple[int, Files | str]:
     """One run, on one thread. It returns files rather than write them: workers may have no disk."""
     try:
-        with turn():
+        with ONE_AT_A_TIME:
             outcome = execute(run, hardware, 1, earlier=earlier)
     except Problem as problem:
         return index, str(problem)

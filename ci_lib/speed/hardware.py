@@ -23,7 +23,6 @@ class Hardware:
 
     device: str = "auto"
     precision: str = "auto"
-    compiled: bool = False  # whether torch.compile fuses a step's kernels, which takes a while
 
     def __post_init__(self) -> None:
         check_choice("device", self.device, ("auto", "cpu", "cuda", "mps"))
@@ -38,7 +37,7 @@ class Hardware:
         if device == "auto":  # never MPS, on which nothing here has been tried
             device = "cpu" if cuda_fault() else "cuda"
         best = "bfloat16" if has_bfloat16(device) else "float32"
-        return Hardware(device, best if self.precision == "auto" else self.precision, self.compiled)
+        return Hardware(device, best if self.precision == "auto" else self.precision)
 
 
 def cuda_fault() -> str | None:
@@ -77,18 +76,21 @@ def processor(device: str) -> str:
 def tuned(threads: int) -> Iterator[None]:
     """Compute on this many threads, with an allocator that keeps freed activations for reuse.
 
-    glibc otherwise hands them back to the system, and every step faults them in again.
+    glibc otherwise hands them back to the system, and every step faults them in again. On CUDA,
+    the fastest kernel for each convolution is found by trial.
     """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
-    before = torch.get_num_threads()
+    before, searching = torch.get_num_threads(), torch.backends.cudnn.benchmark
     torch.set_num_threads(threads)
+    torch.backends.cudnn.benchmark = True
     try:
         yield
     finally:
         torch.set_num_threads(before)
+        torch.backends.cudnn.benchmark = searching
 
 
 def cores() -> int:
