@@ -370,8 +370,8 @@ nb.conclude(
 # them evenly. The sixth is whether batch norm stays frozen while the probe trains, and each row is
 # scored both ways.
 #
-# **Only the six rows with 400 images a class have run.** The six with 1,600 have not, so no reading
-# is named `closest` yet.
+# **Row 6 has not run, and no row has run at the paper's image size.** The design needs both before
+# it names a reading `closest`.
 #
 # Only the two cheap methods are trained: mixed labels, and one-hot labels for the standard probe.
 # The paper publishes their accuracy on four held-out classes. A reading's *distance* is how far it
@@ -380,7 +380,7 @@ nb.conclude(
 
 # %%
 literal = nb.results()
-rows = {each.name: each for each in SCREENED[:: 6 if nb.smoke else 1] if each.images == 1}
+rows = {each.name: each for each in SCREENED[:: 6 if nb.smoke else 1] if each.name != "6"}
 runs = []
 for name in rows:
     runs += nb.plan_study("readings", ["standard"], reading=name, heads=HEADS)
@@ -475,13 +475,26 @@ nb.save_figure(
 probes = screen.query("head == 'probe'").groupby("reading").accuracy.mean()
 nb.conclude(
     "readings",
-    f"Over {len(rows)} readings, the standard probe names from {share(probes.min())} to "
+    f"Over {len(rows)} such choices, the standard probe names from {share(probes.min())} to "
     f"{share(probes.max())} of held-out images, at {tables.evidence(screen)}. None comes close to "
     f"the paper: the nearest still misses its numbers by {distance.iloc[0]:.0f} points on average. "
     "It has a white background and a ReLU, and like the paper it finds blue-triangle hardest.",
     distance.iloc[0] > 10,
     rows[best].background and rows[best].activation == "relu",
     (cells[best, best_probe].unstack().idxmin(axis=1) == "blue-triangle").all(),
+)
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+by_row = distance.groupby(level=0).min().sort_values()
+first, second = (rows[name] for name in by_row.index[:2])
+nb.conclude(
+    "runner_up",
+    "The published numbers do not single out those settings. The next row is about as near, with "
+    "another background, other colours and four times the images.",
+    by_row.iloc[1] - by_row.iloc[0] < 2,
+    first.background != second.background and first.palette != second.palette,
+    second.images == 4 * first.images,
 )
 
 # %% [markdown]

@@ -143,9 +143,10 @@ So we asked how much depends on our reading. #found("unstated")
 
 We then varied the open settings together, in a design that we fixed beforehand, and ranked the
 readings by their distance from the published numbers (@readings). That ranking is an oracle's.
-#found("readings")
+#found("readings", "runner_up")
 
-Half of that design has not run yet, and neither have false copies on the closest reading. *The paper's main
+One of the design's twelve rows has not run yet. Nor have the nearest rows run at paper scale, or with
+false copies. *The paper's main
 claim is therefore unsettled, and not refuted.* It may well hold for the author's own settings.
 
 #chart("fig11_readings") <readings>
