@@ -197,9 +197,9 @@ main = runs[runs.scale == nb.parameters.scale]
 judged = verdicts[verdicts.Scale == nb.parameters.scale].set_index("Number").Verdict
 nb.conclude(
     "blue_triangle",
-    "One detail does not carry over. In the paper, blue-triangle is far harder than green-circle. "
-    "At its scale, our probe finds the two about equally easy, and with mixed labels we cannot "
-    "tell.",
+    "One detail does not carry over to our literal reading. In the paper, blue-triangle is far "
+    "harder than green-circle. At its scale, our probe finds the two about equally easy, and with "
+    "mixed labels we cannot tell.",
     judged["4b"] == "not reproduced",
     judged["4a"] == "undecided",
 )

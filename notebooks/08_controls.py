@@ -475,7 +475,7 @@ nb.save_figure(
 probes = screen.query("head == 'probe'").groupby("reading").accuracy.mean()
 nb.conclude(
     "readings",
-    f"Over {len(rows)} such choices, the standard probe names from {share(probes.min())} to "
+    f"Over {len(rows)} readings, the standard probe names from {share(probes.min())} to "
     f"{share(probes.max())} of held-out images, at {tables.evidence(screen)}. None comes close to "
     f"the paper: the nearest still misses its numbers by {distance.iloc[0]:.0f} points on average. "
     "It has a white background and a ReLU, and like the paper it finds blue-triangle hardest.",
@@ -490,8 +490,8 @@ by_row = distance.groupby(level=0).min().sort_values()
 first, second = (rows[name] for name in by_row.index[:2])
 nb.conclude(
     "runner_up",
-    "The published numbers do not single out those settings. The next row is about as near, with "
-    "another background, other colours and four times the images.",
+    "The published numbers do not single out those settings. The next reading is about as near, "
+    "with another background, other colours and four times the images.",
     by_row.iloc[1] - by_row.iloc[0] < 2,
     first.background != second.background and first.palette != second.palette,
     second.images == 4 * first.images,

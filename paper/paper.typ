@@ -145,9 +145,8 @@ We then varied the open settings together, in a design that we fixed beforehand,
 readings by their distance from the published numbers (@readings). That ranking is an oracle's.
 #found("readings", "runner_up")
 
-One of the design's twelve rows has not run yet. Nor have the nearest rows run at paper scale, or with
-false copies. *The paper's main
-claim is therefore unsettled, and not refuted.* It may well hold for the author's own settings.
+One reading of the design has not run yet. Nor have the nearest ones run at paper scale, or with false
+copies. *The paper's main claim is therefore unsettled, and not refuted.* It may well hold for the author's own settings.
 
 #chart("fig11_readings") <readings>
 
