@@ -18,8 +18,9 @@ from ..speed.hardware import Hardware, cores, free_memory
 from .plans import Run
 
 WORKER_BYTES = 700 * 2**20  # PyTorch and one run's activations, before its images
-# Pixels that one recent core trains on in a second. Only the first estimate rests on these.
-TYPICAL_SPEED = {"bfloat16": 4e6, "float32": 2.5e6}
+# Pixels that one core trains on in a second: the median of the shipped records. Processors that
+# need float32 are also older. Only the first estimate rests on these.
+TYPICAL_SPEED = {"bfloat16": 4e6, "float32": 1.2e6}
 
 
 def estimate(pixels: int, workers: int, hardware: Hardware) -> str:
