@@ -129,8 +129,3 @@ class Network(nn.Module):
         network, order = copy.deepcopy(self).train(), torch.randperm(len(images))
         parts = order.tensor_split(max(1, len(images) // batch))
         return torch.cat([network.embed(images[part]) for part in parts]).cpu()[order.argsort()]
-
-    @torch.no_grad()
-    def predict(self, images: Tensor) -> list[int]:
-        labels: list[int] = self.classifier(self.embed_all(images)).argmax(dim=1).tolist()
-        return labels

@@ -88,7 +88,8 @@ def test_factorisation_on_known_embeddings():
 def test_a_record_agrees_with_its_network(run):
     outcome = ci.execute(run, threads=1)
     test, own = run.data.load(run.classes).test, next(iter(outcome.record.heads.values()))
-    labels, guesses = test.labels.numpy(), np.array(outcome.network.predict(test.images))
+    scores = outcome.network.classifier(outcome.network.embed_all(test.images))
+    labels, guesses = test.labels.numpy(), scores.argmax(dim=1).numpy()
     confusion, stored = np.zeros((12, 12), int), np.diag(own.correct)
     np.add.at(confusion, (labels, guesses), 1)
     for true, told, count in own.mistakes:
