@@ -2,6 +2,11 @@
 # jupyter:
 #   jupytext:
 #     formats: ipynb,py:percent
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#       jupytext_version: 1.19.8
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -231,8 +236,8 @@ anew = nb.plan_study(
     "expansion", [ci.Method("redrawn", redrawn, length=4)], holdouts="B", heads=HEADS
 )
 curves = {
-    "False copies": pd.concat([*early, on_b]),
-    "True labels, same steps": pd.concat(one_hot),
+    "False copies": pd.concat([*early, on_b[on_b.seed < len(anew)]]),
+    "True labels, same steps": pd.concat([*one_hot, long.query("method == 'true copies'")]),
     "False copies, redrawn": ci.tidy(anew_records := nb.sweep(anew)),
 }
 
@@ -253,42 +258,52 @@ for ax, head in zip(axes[1:], ["probe", "words"], strict=True):
         ax.plot(y, ".", color=ink, ms=3, alpha=0.5)
         ax.plot(y.mean(axis=1), marker=marker, color=ink, label=label)
         ax.plot(100 * part.groupby("epochs").seen_accuracy.mean(), "x--", color=ink, lw=0.6, ms=3)
+    every_seed = 100 * on_b[on_b["head"] == head].accuracy.mean()
+    ax.plot(full, every_seed, "oC0", mfc="none", label=f"False copies, all {len(fixed)} seeds")
     ax.set(title=f"Read by the {head} head", xlabel="Epoch", ylabel="Accuracy (%)", ylim=(0, 102))
-figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-drawn = pd.concat(curves.values()).query("head in ['probe', 'words']")
+figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+drawn = pd.concat([*curves.values(), on_b]).query("head in ['probe', 'words']").drop_duplicates()
 nb.save_figure(
     figure,
     "fig16_memorising",
     "Training with false copies on holdout B. The dotted lines are the loss's two floors. At the "
-    "right, small dots are seeds, and dashed lines are the accuracy on seen classes.",
+    "right, small dots are seeds, and dashed lines are the accuracy on seen classes. Every line "
+    "follows the same seeds, and the ring is the mean of all those that we have. The longest runs "
+    "with true labels were not read by the words head.",
     drawn,
 )
 
 # %%
-at_the_end = pd.concat([on_b, curves["False copies, redrawn"]])
+at_the_end = pd.concat([long, curves["False copies, redrawn"]])
 ends = {"False copies": "expanded", "Redrawn": "redrawn"}
+ends = {"probe": ends | {"True labels": "true copies"}, "words": ends}
 compared = {
     head: ci.compare(
         at_the_end,
         f"False copies ({head})",
-        {f"{label} ({head})": (method, head) for label, method in ends.items()},
+        {f"{label} ({head})": (method, head) for label, method in ends[head].items()},
         calibrated=True,
     )
-    for head in ("probe", "words")
+    for head in ends
 }
 nb.save_table(pd.concat(each.table for each in compared.values()), "redrawn")
 
 # %% jupyter={"source_hidden": true}
 # Conclude.
-fixed_then, redrawn_then = (compared["probe"].mean(f"{label} (probe)") for label in ends)
+fixed_then, redrawn_then, true_then = map(compared["probe"].mean, compared["probe"].conditions)
 nb.conclude(
     "redrawn",
     "One likely reason is that the network memorises which images were given false labels. Its "
     "loss falls far below what knowing an image's class could explain. When we draw new copies in "
-    f"every epoch, the probe on holdout B rises from {share(fixed_then)} to {share(redrawn_then)}, "
-    f"at {tables.evidence(compared['probe'].rows)}.",
+    f"every epoch, the calibrated probe on holdout B rises from {share(fixed_then)} to "
+    f"{share(redrawn_then)}, at {tables.evidence(compared['probe'].rows)}. That only undoes the "
+    f"harm, since true labels reach {share(true_then)} in as many steps, though with lower seen "
+    "accuracy.",
     np.mean([record.loss[-1] for record in records]) < levels[0] - 0.2,
     compared["probe"].signs("Redrawn (probe)") == "+",
+    compared["probe"].signs("Redrawn (probe)", "True labels (probe)") == "?",
+    compared["probe"].mean("True labels (probe)", True)
+    < compared["probe"].mean("Redrawn (probe)", True),
 )
 
 # %% [markdown]
@@ -370,8 +385,8 @@ nb.conclude(
 # them evenly. The sixth is whether batch norm stays frozen while the probe trains, and each row is
 # scored both ways.
 #
-# **Row 6 has not run, and no row has run at the paper's image size.** The design needs both before
-# it names a reading `closest`.
+# **No row has run at the paper's image size.** The design needs that of the best three before it
+# names a reading `closest`.
 #
 # Only the two cheap methods are trained: mixed labels, and one-hot labels for the standard probe.
 # The paper publishes their accuracy on four held-out classes. A reading's *distance* is how far it
@@ -380,7 +395,7 @@ nb.conclude(
 
 # %%
 literal = nb.results()
-rows = {each.name: each for each in SCREENED[:: 6 if nb.smoke else 1] if each.name != "6"}
+rows = {each.name: each for each in SCREENED[:: 6 if nb.smoke else 1]}
 runs = []
 for name in rows:
     runs += nb.plan_study("readings", ["standard"], reading=name, heads=HEADS)
@@ -414,19 +429,21 @@ distance = cells.sub(published[cells.index], axis=0).abs().mean().sort_values()
 
 # %% jupyter={"source_hidden": true}
 # Tabulate the readings.
-table = []
-for name, probe in distance.index:
-    row, part = rows[name], screen[screen.reading == name]
-    line = {
-        "Row": name,
+settings = {
+    name: {
         "Ending": row.activation.replace("batch norm and", "norm,"),
         "Ground": "white" if row.background else "black",
         "Palette": row.palette,
         "Images": row.images * nb.study_scale.data.train,
         "Follows": row.watches,
-        "Probe": "frozen" if probe == "probe" else "unfrozen",
-        "Distance": f"{distance[name, probe]:.1f}",
     }
+    for name, row in rows.items()
+}
+table = []
+for name, probe in distance.index:
+    part, line = screen[screen.reading == name], {"Row": name} | settings[name]
+    line["Probe"] = "frozen" if probe == "probe" else "unfrozen"
+    line["Distance"] = f"{distance[name, probe]:.1f}"
     for title, condition in cheap(probe).items():
         seen = 100 * tables.rows_of(part, condition).seen_accuracy.mean()
         line[title] = ", ".join(f"{each:.0f}" for each in cells[name, probe][title])
@@ -472,10 +489,10 @@ nb.save_figure(
     "fit to these very numbers, and has no runs with false copies yet.",
 )
 
-probes = screen.query("head == 'probe'").groupby("reading").accuracy.mean()
+probes = cells.loc["Standard probe"].mean() / 100
 nb.conclude(
     "readings",
-    f"Over {len(rows)} readings, the standard probe names from {share(probes.min())} to "
+    f"Over {len(distance)} readings, the standard probe names from {share(probes.min())} to "
     f"{share(probes.max())} of held-out images, at {tables.evidence(screen)}. None comes close to "
     f"the paper: the nearest still misses its numbers by {distance.iloc[0]:.0f} points on average. "
     "It has a white background and a ReLU, and like the paper it finds blue-triangle hardest.",
@@ -490,7 +507,7 @@ by_row = distance.groupby(level=0).min().sort_values()
 first, second = (rows[name] for name in by_row.index[:2])
 nb.conclude(
     "runner_up",
-    "The published numbers do not single out those settings. The next reading is about as near, "
+    "The published numbers do not single out those settings. The next row is about as near, "
     "with another background, other colours and four times the images.",
     by_row.iloc[1] - by_row.iloc[0] < 2,
     first.background != second.background and first.palette != second.palette,
@@ -500,6 +517,42 @@ nb.conclude(
 # %% [markdown]
 # With three seeds, the order of neighbouring rows is uncertain.
 #
+# ## Which settings matter most?
+#
+# The rows are balanced: among those that share one choice, such as a white background, the choices
+# of every other setting occur equally often. So the mean over those rows shows what that choice
+# does. We did not plan this comparison beforehand, and twelve rows cannot show which settings act
+# only together.
+
+# %%
+table = {}
+for setting, choices in pd.DataFrame(settings).T.items():
+    for choice, part in screen.groupby(screen.reading.map(choices)):
+        for title in cheap("probe"):
+            seeds = tables.rows_of(part, title).groupby("seed")
+            holdout, seen = stats.mean(seeds.accuracy.mean()), seeds.seen_accuracy.mean().mean()
+            text = f"{holdout.text()} at {100 * seen:.1f} seen"
+            table[title, setting, str(choice)] = {"mean": holdout.value, "seen": seen, "text": text}
+by_choice = pd.DataFrame.from_dict(table, "index").rename_axis([None, "Setting", "Choice"])
+nb.save_table(by_choice.text.unstack(0, sort=False), "settings")
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+by_mixed, by_standard = (by_choice["mean"][title] for title in cheap("probe"))
+nb.conclude(
+    "settings",
+    "The two methods depend on different settings. Mixed labels depend most on the background, and "
+    f"name {share(by_mixed['Ground', 'white'])} of held-out images on white against "
+    f"{share(by_mixed['Ground', 'black'])} on black. The standard probe depends most on how the "
+    f"network ends: it names {share(by_standard['Ending', 'none'])} when nothing follows the last "
+    f"convolution, and {share(by_standard['Ending', 'relu'])} after a ReLU, which in return "
+    "leaves it better on seen classes.",
+    by_mixed.groupby("Setting").agg(np.ptp).idxmax() == "Ground",
+    by_standard.groupby("Setting").agg(np.ptp).idxmax() == "Ending",
+    by_choice.seen["Standard probe"]["Ending"].idxmin() == "none",
+)
+
+# %% [markdown]
 # ## When does expansion help?
 #
 # For each reading we subtract the standard network's accuracy from the expanded one's, and plot

@@ -86,10 +86,14 @@ follows. Each row is scored with batch norm frozen and unfrozen while the probe 
 draws its own images. A reading's distance is its mean gap from eight published accuracies.
 
 #results("screen", keys: 0, labels: 7, size: 7pt)[
-  Every reading that has run, closest first, with three seeds at small scale. The last two columns give
+  Every reading of the design, closest first, with three seeds at small scale. The last two columns give
   accuracy in percent on blue-triangle, green-circle, red-circle and yellow-triangle, with seen accuracy
   in parentheses.
 ]
+#results("settings")[
+  Holdout and seen accuracy in percent, over all the rows that share a choice, with batch norm frozen.
+  We did not plan this comparison, and it cannot show which settings act only together.
+] <settings>
 
 = The recipe, and the paper's next steps <recipe>
 

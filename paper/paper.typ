@@ -141,11 +141,13 @@ the name by linear regression, and answers with the nearest name (@heads). #foun
 Our standard probe is much stronger than the paper's, which leaves false copies little room to help.
 So we asked how much depends on our reading. #found("unstated")
 
-We then varied the open settings together, in a design that we fixed beforehand, and ranked the
-readings by their distance from the published numbers (@readings). That ranking is an oracle's.
-#found("readings", "runner_up")
+We then varied the open settings together, in a design that we fixed beforehand (@settings).
+#found("settings")
 
-One reading of the design has not run yet. Nor have the nearest ones run at paper scale, or with false
+We also ranked the readings by their distance from the published numbers (@readings). That ranking is
+an oracle's. #found("readings", "runner_up")
+
+The nearest readings have not yet run at paper scale, or with false
 copies. *The paper's main claim is therefore unsettled, and not refuted.* It may well hold for the author's own settings.
 
 #chart("fig11_readings") <readings>
