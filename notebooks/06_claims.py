@@ -2,6 +2,11 @@
 # jupyter:
 #   jupytext:
 #     formats: ipynb,py:percent
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#       jupytext_version: 1.19.8
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -304,7 +309,8 @@ nb.conclude(
 nb.conclude(
     "short_copies",
     "The paper's stronger claim, that falsely labelled copies of images help further, does not "
-    "hold in our runs on its shapes, but it may depend on settings that the paper leaves open.",
+    "hold in our main runs on its shapes, but it may depend on settings that the paper leaves "
+    "open.",
     five.signs("Expanded probe", "Standard probe") == "--",
 )
 

@@ -557,15 +557,16 @@ nb.conclude(
 #
 # For each reading we subtract the standard network's accuracy from the expanded one's, and plot
 # that against how good the standard network already is. The left panel reads both networks with the
-# paper's probe, and the right one with our `words` head. So far only the literal reading has these
-# runs, at its two scales.
+# paper's probe, and the right one with our `words` head. So far these runs cover the literal
+# reading, at its two scales, and row 10. We took that row first because its standard probe is the
+# weakest, and a trial with one seed had suggested that false copies help such a network.
 
 # %%
-EXPLAINED = []  # rows to add, such as "10"; each takes 20 runs
+EXPLAINED = ["10"]  # each further row takes 20 runs
 methods = "standard", "expanded"
 effects = [nb.study("expansion", methods, reading=name, heads=HEADS) for name in EXPLAINED]
 effects = pd.concat([*effects, nb.results(*methods, all_scales=True)])
-effects = effects.query("head in ['probe', 'words']")
+effects = effects.query("head in ['probe', 'probe-unfrozen', 'words']")
 
 # %% jupyter={"source_hidden": true}
 # Draw Figure 17.
@@ -574,12 +575,16 @@ figure, axes = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True)
 for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "scale", "holdout"]):
     before, after = (part[part.method == method] for method in methods)
     gain = stats.difference(stats.per_seed(after), stats.per_seed(before))
+    calibrated = (stats.per_seed(each, "calibrated_accuracy") for each in (after, before))
     name = f"literal, {ci.SCALES[at].data.size} px" if reading == "literal" else f"row {reading}"
     table.append(
         {"Head": head, "Reading": name, "Holdout": holdout, "Seeds": gain.seeds}
         | {"Standard": tables.with_seen(before), "Expanded": tables.with_seen(after)}
-        | {"Change": gain.text(), "start": before.accuracy.mean(), "gain": gain}
+        | {"Change": gain.text(), "Calibrated change": stats.difference(*calibrated).text()}
+        | {"start": before.accuracy.mean(), "gain": gain}
     )
+    if head == "probe-unfrozen":  # in the table only
+        continue
     ax, point = axes[int(head == "words")], (100 * before.accuracy.mean(), 100 * gain.value)
     look = {"fmt": "os"[holdout == "B"], "color": "0.3" if reading == "literal" else "C0"}
     ax.errorbar(*point, 100 * (gain.high - gain.value), elinewidth=0.6, **look)
@@ -593,7 +598,8 @@ nb.save_figure(
     figure,
     "fig17_expansion",
     "What false copies add, against how good the network already is without them. Circles are "
-    "holdout A and squares are B, with 95% intervals.",
+    "holdout A and squares are B, with 95% intervals. Grey is the literal reading at two image "
+    "sizes, and blue is a numbered row of the design.",
     effects,
 )
 gains = pd.DataFrame(table).set_index(["Head", "Reading", "Holdout"])
@@ -601,14 +607,35 @@ nb.save_table(gains.drop(columns=["start", "gain"]), "expansion")
 
 # %% jupyter={"source_hidden": true}
 # Conclude.
-by_probe, by_words = (gains.gain[head].tolist() for head in ("probe", "words"))
+literally = gains.query("Reading.str.startswith('literal')")
+by_probe, by_words = (literally.gain[head].tolist() for head in ("probe", "words"))
 nb.conclude(
     "scales",
-    "At both of our image sizes, false copies never clearly help the probe on these shapes, and "
+    "On the literal reading, false copies never clearly help the probe at either image size, and "
     "they do most harm where it is best without them. They help the words head in most cases.",
     not any(gain.low > 0 for gain in by_probe),
-    np.corrcoef(gains.start["probe"], [gain.value for gain in by_probe])[0, 1] < -0.5,
+    np.corrcoef(literally.start["probe"], [gain.value for gain in by_probe])[0, 1] < -0.5,
     np.mean([gain.low > 0 for gain in by_words]) > 0.5,
+)
+weak, unfrozen, level = (
+    ci.compare(effects.query("reading == '10'"), ("standard", head), calibrated=calibrated)
+    for head, calibrated in [("probe", False), ("probe-unfrozen", False), ("probe-unfrozen", True)]
+)
+without, with_copies = weak.conditions
+nb.conclude(
+    "weak_probe",
+    "On another reading, the change points the paper's way. On row 10 of our design, which has "
+    f"the weakest standard probe, false copies raise it from {share(weak.mean(without))} to "
+    f"{share(weak.mean(with_copies))}, while seen accuracy falls from "
+    f"{share(weak.mean(without, True))} to {share(weak.mean(with_copies, True))}, at "
+    f"{tables.evidence(weak.rows).partition(', reading')[0]}. So few seeds cannot tell that "
+    "gain from chance. With batch norm unfrozen in the probe they narrowly can, but only before "
+    "calibration. The longer training may also be its cause.",
+    probes.idxmin()[0] == "10",
+    all(change.value > 0 for change in weak.changes(with_copies)),
+    weak.mean(with_copies, True) < weak.mean(without, True),
+    weak.signs(with_copies) == level.signs("expanded (probe-unfrozen)") == "??",
+    unfrozen.signs("expanded (probe-unfrozen)") == "++",
 )
 
 # %% [markdown]

@@ -77,8 +77,10 @@ than the first. It reaches the second once it has memorised which images got whi
 
 #found("scales")
 
-#chart("fig17_expansion", width: 90%)
-#results("expansion", keys: 2, labels: 3)[Holdout and seen accuracy in percent, and the paired change in points.]
+#chart("fig17_expansion", width: 90%) <expansion>
+#results("expansion", keys: 2, labels: 3, size: 7pt)[
+  Holdout and seen accuracy in percent, and the paired change in points. The words head is always calibrated.
+]
 
 The design of the readings has twelve rows, which vary five settings evenly: what follows the last
 convolution, the background, the palette, the number of images, and the loss that the scheduler

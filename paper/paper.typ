@@ -147,8 +147,10 @@ We then varied the open settings together, in a design that we fixed beforehand 
 We also ranked the readings by their distance from the published numbers (@readings). That ranking is
 an oracle's. #found("readings", "runner_up")
 
-The nearest readings have not yet run at paper scale, or with false
-copies. *The paper's main claim is therefore unsettled, and not refuted.* It may well hold for the author's own settings.
+#found("weak_probe") We tried that row first because a trial had pointed this way (@expansion).
+
+No other row has run with false copies yet, and none at paper scale. *The paper's main claim is
+therefore unsettled, and not refuted.* It may well hold for the author's own settings.
 
 #chart("fig11_readings") <readings>
 
