@@ -121,11 +121,13 @@ class Network(nn.Module):
     def embed_all(self, images: Tensor) -> Tensor:
         """(N, D) embeddings of any number of images, with batch-norm statistics frozen."""
         self.eval()
-        return torch.cat([self.embed(batch) for batch in images.split(32)])
+        count = max(32, 2**21 // images.shape[-1] ** 2) if self.device.type == "cuda" else 32
+        return torch.cat([self.embed(batch) for batch in images.split(count)])
 
     @torch.no_grad()
     def embed_unfrozen(self, images: Tensor, batch: int) -> Tensor:
         """The same on the CPU, but each normalised by the statistics of a random batch."""
         network, order = copy.deepcopy(self).train(), torch.randperm(len(images))
-        parts = order.tensor_split(max(1, len(images) // batch))
+        images = images.to(self.device)
+        parts = order.to(self.device).tensor_split(max(1, len(images) // batch))
         return torch.cat([network.embed(images[part]) for part in parts]).cpu()[order.argsort()]

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from .speed.turns import turn
+
 
 def stream(seed: int, *purpose: str) -> np.random.Generator:
     digest = hashlib.sha256("/".join(purpose).encode()).digest()
@@ -16,6 +18,6 @@ def stream(seed: int, *purpose: str) -> np.random.Generator:
 @contextmanager
 def torch_stream(seed: int, *purpose: str) -> Iterator[None]:
     """Seed torch's own generator, which layers draw from, and restore the CPU's afterwards."""
-    with torch.random.fork_rng(devices=[]):
+    with turn(), torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(stream(seed, *purpose).integers(2**63)))
         yield

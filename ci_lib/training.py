@@ -1,8 +1,10 @@
 """The one training loop, which serves every method and the probe."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,10 +82,19 @@ def batch_loss(
     return value.squeeze()
 
 
-def batches(count: int, size: int, rng: np.random.Generator, device: torch.device) -> list[Tensor]:
-    """A shuffle of range(count), cut up. A last row on its own sits out: batch norm needs two."""
+def batches(
+    count: int, size: int, rng: np.random.Generator, device: torch.device, stride: int = 1
+) -> list[Tensor]:
+    """A shuffle of range(count), cut into pieces of `stride` batches.
+
+    A last row on its own sits out: batch norm needs two.
+    """
     order = torch.from_numpy(rng.permutation(count)).to(device)
-    return list(order[: count - (count % size == 1)].split(size))
+    return list(order[: count - (count % size == 1)].split(size * stride))
+
+
+def paper_loss(model: nn.Module, inputs: Tensor, targets: Tensor) -> Tensor:
+    return nn.functional.cross_entropy(model(inputs), targets)
 
 
 def train(
@@ -97,13 +108,15 @@ def train(
     on_epoch: OnEpoch | None = None,
     validate: Callable[[], tuple[Tensor, Tensor]] | None = None,
     objective: Callable[[Tensor, Tensor], Tensor] | None = None,
+    compiled: bool = False,
 ) -> History:
     """Train `model` in place, and leave it as it was after the epoch of lowest training loss.
 
     That loss is Eq. 3, or the `objective` of a batch's inputs and targets. A plateau schedule
     follows it too, unless `validate` gives other scores and labels to follow. If the table of
     targets changes, only the epochs with the last one compete. Everything stays on the model's
-    device, and the host waits for it only once an epoch.
+    device, and the host waits for it only once an epoch. If `compiled`, Eq. 3 goes through
+    torch.compile, except on a short last batch.
     """
     device = next(model.parameters()).device
     inputs, rows, labels = (each.to(device) for each in (inputs, targets.rows, targets.labels))
@@ -111,14 +124,18 @@ def train(
     optimizer, schedule = optimiser(model.parameters(), epochs * steps)
     first = targets.table(0) if callable(targets.table) else targets.table
     table, total = first.to(device, copy=True), torch.zeros((), device=device)
+    plateau = isinstance(schedule, ReduceLROnPlateau)
+    usual = objective or partial(paper_loss, model)
+    full = partial(torch.compile(paper_loss, dynamic=False), model) if compiled else usual
 
-    def learn(chosen: Tensor) -> None:
-        x, y = inputs[rows[chosen]], table[labels[chosen]]
-        loss = objective(x, y) if objective else nn.functional.cross_entropy(model(x), y)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        total.add_(loss.detach(), alpha=len(chosen))
+    def learn(piece: Tensor) -> None:
+        told = table[labels[piece]]
+        for chosen, y in zip(rows[piece].split(batch), told.split(batch), strict=True):
+            loss = (full if len(y) == batch else usual)(inputs[chosen], y)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            total.add_(loss.detach(), alpha=len(y))
 
     @torch.no_grad()
     def validation_loss() -> float:
@@ -127,48 +144,52 @@ def train(
         scores, truth = validate()
         return nn.functional.cross_entropy(scores, table[truth]).item()
 
-    step: Step = learn
+    stepping: AbstractContextManager[Step] = nullcontext(learn)
+    stride = 1
     same_steps = not (objective or targets.redraw) and replayable(model, optimizer, schedule)
     if device.type == "cuda" and same_steps:
-        step = replayed(learn, optimizer)
+        stride = 16 if plateau else 1  # a plateau's rate holds still, so one replay can do many
+        examples = batches(len(rows), batch, np.random.default_rng(0), device, stride)
+        stepping = replayed(learn, examples, model.train(), optimizer)
     losses: list[float] = []
     rates, images, lowest, best_epoch, best = [], 0, math.inf, 0, {}
-    for epoch in range(epochs):
-        model.train()
-        if epoch and targets.redraw:
-            drawn = targets.redraw()
-            rows, labels = drawn.rows.to(device), drawn.labels.to(device)
-        if epoch and callable(targets.table):
-            new = targets.table(epoch).to(table)
-            if not new.equal(table):  # losses under other targets say nothing about these
-                table.copy_(new)
-                lowest = math.inf
-                if isinstance(schedule, ReduceLROnPlateau):
-                    schedule.best = lowest
-        rates.append(float(optimizer.param_groups[0]["lr"]))
-        total.zero_()
-        shown = 0
-        for chosen in batches(len(rows), batch, rng, device):
-            step(chosen)
-            if not isinstance(schedule, ReduceLROnPlateau):
-                schedule.step()
-            shown += len(chosen)
-        mean = total.item() / shown
-        if not math.isfinite(mean):
-            raise Problem(
-                f"Training diverged: the loss was {mean} in epoch {epoch + 1}. "
-                "Lower the learning rate, or check the targets."
-            )
-        if isinstance(schedule, ReduceLROnPlateau):
-            schedule.step(validation_loss() if validate else mean)
-        if mean < lowest:
-            lowest, best_epoch = mean, epoch
-            best = {name: value.clone() for name, value in model.state_dict().items()}
-        losses.append(mean)
-        images += shown
-        if on_epoch:
-            on_epoch(mean)
-    model.load_state_dict(best)
+    with stepping as step:
+        for epoch in range(epochs):
+            model.train()
+            if epoch and targets.redraw:
+                drawn = targets.redraw()
+                rows, labels = drawn.rows.to(device), drawn.labels.to(device)
+            if epoch and callable(targets.table):
+                new = targets.table(epoch).to(table)
+                if not new.equal(table):  # losses under other targets say nothing about these
+                    table.copy_(new)
+                    lowest = math.inf
+                    if isinstance(schedule, ReduceLROnPlateau):
+                        schedule.best = lowest
+            rates.append(float(optimizer.param_groups[0]["lr"]))
+            total.zero_()
+            shown = 0
+            for chosen in batches(len(rows), batch, rng, device, stride):
+                step(chosen)
+                if not plateau:
+                    schedule.step()
+                shown += len(chosen)
+            mean = total.item() / shown
+            if not math.isfinite(mean):
+                raise Problem(
+                    f"Training diverged: the loss was {mean} in epoch {epoch + 1}. "
+                    "Lower the learning rate, or check the targets."
+                )
+            if isinstance(schedule, ReduceLROnPlateau):
+                schedule.step(validation_loss() if validate else mean)
+            if mean < lowest:
+                lowest, best_epoch = mean, epoch
+                best = {name: value.clone() for name, value in model.state_dict().items()}
+            losses.append(mean)
+            images += shown
+            if on_epoch:
+                on_epoch(mean)
+        model.load_state_dict(best)
     return History(losses, rates, best_epoch, images)
 
 
@@ -176,5 +197,12 @@ def refresh_batch_norm(
     model: nn.Module, images: Tensor, rng: np.random.Generator, batch: int = 32
 ) -> None:
     """Replace the running statistics, which trail the weights, by averages over `images`."""
-    shuffled = (images[chosen] for chosen in batches(len(images), batch, rng, images.device))
-    torch.optim.swa_utils.update_bn(shuffled, model)
+    norms = [each for each in model.modules() if isinstance(each, nn.modules.batchnorm._BatchNorm)]
+
+    def shuffled() -> Iterator[Tensor]:
+        for count, chosen in enumerate(batches(len(images), batch, rng, images.device), 1):
+            for norm in norms:  # as update_bn would, but without asking a card for the count
+                norm.momentum = 1 / count
+            yield images[chosen]
+
+    torch.optim.swa_utils.update_bn(shuffled(), model)

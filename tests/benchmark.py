@@ -2,7 +2,7 @@
 
 training   a plain PyTorch baseline, the sweep and the matrix-product limit, in alternating rounds
 tricks     what is lost without each speed trick
-card       on CUDA: the baseline against our loop, with and without replaying its steps
+card       on CUDA: the baseline against our loop, alone and side by side, compiled or not
 rest       everything else, at its usual size and at ten times that
 photos     reading and fitting large folders of images
 precision  bfloat16 against float32 on paired seeds, from the shipped records
@@ -12,9 +12,11 @@ import argparse
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
@@ -32,9 +34,12 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import ci_lib as ci
 from ci_lib import heads, stats
+from ci_lib.experiments.pipeline import train_network
+from ci_lib.experiments.workers import STREAMS
 from ci_lib.model import Network, cnn
 from ci_lib.speed import hardware
 from ci_lib.speed.folding import fastest
+from ci_lib.speed.turns import turn
 from ci_lib.training import adam, train
 
 # Multiplications and additions for one 64-pixel image: forwards, and twice that backwards, except
@@ -114,14 +119,19 @@ def live():
     return record.train_images / record.provenance.train_seconds
 
 
-def training(rounds=3):
+def alternate(ways, rounds=3):
+    """Print each way's speed, and its ratio to the first way's in the same round."""
+    speeds = np.array([[way() for way in ways.values()] for _ in range(rounds)])
+    for name, speed, ratio in zip(ways, speeds.T, (speeds / speeds[:, :1]).T, strict=True):
+        print(f"{name:32} {median(speed):6.0f} images/s  {median(ratio):.1f}x", ratio.round(1))
+
+
+def training():
     ways = {"baseline": lambda: alone(baseline), f"live run, {HERE.precision}": lambda: alone(live)}
     for precision in PRECISIONS:
         ways[f"sweep, {precision}"] = lambda p=precision: sweep(p)
         ways[f"matrix-product limit, {precision}"] = lambda p=precision: alone(limit, p)
-    speeds = np.array([[way() for way in ways.values()] for _ in range(rounds)])
-    for name, speed, ratio in zip(ways, speeds.T, (speeds / speeds[:, :1]).T, strict=True):
-        print(f"{name:32} {median(speed):6.0f} images/s  {median(ratio):.1f}x", ratio.round(1))
+    alternate(ways)
 
 
 def step_seconds(without):
@@ -148,24 +158,37 @@ def tricks():
         print(f"without {name:20} {1000 * each:5.1f} ms a step  {each / times[0] - 1:+.0%}")
 
 
-def card_speed(replay):
-    network = Network(cnn, 64, 12, HERE.precision).cuda()
-    if not replay:  # a hook is Python, so it turns replaying off
-        network.register_forward_pre_hook(lambda *_: None)
-    images, rows, ends = ci.Shapes().draw("red-circle", 1280), torch.arange(1280), []
-    targets, rng = ci.Targets(rows, rows % 12, torch.eye(12)), np.random.default_rng(0)
-    with hardware.tuned(1):
-        train(
-            network, images, targets, adam, 6, rng, 32, lambda _: ends.append(time.perf_counter())
-        )
-    return 1280 / median(np.diff(ends))
+def card_speed(count, compiled=False, epochs=9):
+    """Of `count` runs side by side, as in a sweep, from when all have ended their first epoch."""
+    ready, starts, ends = threading.Barrier(count, timeout=600), [], []
+    data = ci.Shapes(train=256, validation=4, test_seen=4, test_holdout=4)
+
+    def one(run):
+        times = []
+
+        def on_epoch(loss):
+            if not times:
+                ready.wait()
+            times.append(time.perf_counter())
+
+        with turn():
+            train_network(run, replace(HERE, compiled=compiled), on_epoch)
+        starts.append(times[0]), ends.append(times[-1])
+
+    with hardware.tuned(1), ThreadPoolExecutor(count) as pool:
+        list(pool.map(one, ci.plan("paper", count, "mixed", "A", epochs, data=data, heads=[])))
+    return count * (epochs - 1) * 10 * data.train / (max(ends) - min(starts))
 
 
 def card():
-    speeds = np.array([[baseline(), card_speed(False), card_speed(True)] for _ in range(3)])
-    names = "baseline", "our loop", "our loop, replayed"
-    for name, speed, ratio in zip(names, speeds.T, (speeds / speeds[:, :1]).T, strict=True):
-        print(f"{name:32} {median(speed):6.0f} images/s  {median(ratio):.1f}x", ratio.round(1))
+    ways = {
+        "baseline": baseline,
+        "one run": lambda: card_speed(1),
+        "one run, compiled": lambda: card_speed(1, compiled=True),
+        "side by side": lambda: card_speed(STREAMS),
+        "side by side, compiled": lambda: card_speed(STREAMS, compiled=True),
+    }
+    alternate(ways)
 
 
 def rest():

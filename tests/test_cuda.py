@@ -57,7 +57,11 @@ def test_replayed_steps_equal_ordinary_ones(optimiser, monkeypatch):
     fast = train(ours, images, targets, optimiser, 5, np.random.default_rng(0))
     monkeypatch.setattr(training, "replayable", lambda *_: False)
     slow = train(theirs, images, targets, optimiser, 5, np.random.default_rng(0))
-    assert len(replays) == 13 and fast.lr == slow.lr and len(set(fast.lr)) > 1
+    assert (
+        len(replays) == (15 if optimiser is one_cycle else 5)
+        and fast.lr == slow.lr
+        and len(set(fast.lr)) > 1
+    )
     assert fast.loss == pytest.approx(slow.loss, rel=2e-3)
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0.01, atol=2e-3)
 
@@ -70,6 +74,24 @@ def test_a_card_follows_the_cpu(method, precision):
     card = ci.execute(run, Hardware("cuda", precision), 1).record
     cpu = ci.execute(run, Hardware("cpu", "float32"), 1).record
     assert card.provenance.device == "cuda" and card.loss == pytest.approx(cpu.loss, rel=0.05)
+
+
+@cuda
+def test_runs_side_by_side_equal_runs_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
+    runs = ci.plan("smoke", 4, ["mixed", "expanded"], "A", epochs=30, reading="12", heads=["own"])
+    together = ci.sweep(runs, tmp_path, workers=6)
+    for run, record in zip(runs, together, strict=True):
+        assert record.loss == ci.execute(run, threads=1).record.loss
+
+
+@cuda
+def test_compiled_training_follows_the_cpu():
+    (run,) = ci.plan("smoke", 1, "expanded", "A", epochs=3, heads=["own"])
+    card = ci.execute(run, Hardware("cuda", "float32", compiled=True), 1).record
+    assert card.loss == pytest.approx(
+        ci.execute(run, Hardware("cpu", "float32"), 1).record.loss, 0.01
+    )
 
 
 @cuda

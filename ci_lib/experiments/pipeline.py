@@ -77,7 +77,7 @@ def train_network(
         elif checkpoint:
             network.load_state_dict(safetensors.torch.load(checkpoint))
         else:
-            history = train_backbone(run, network, data, on_epoch)
+            history = train_backbone(run, network, data, on_epoch, hardware.compiled)
             checkpoint = safetensors.torch.save(network.weights())
         seconds = time.perf_counter() - start
 
@@ -88,7 +88,8 @@ def train_network(
         network.precision = "float32" if portable else network.precision
         stale = None if all(head.refreshed for head in method.heads) else embed()
         if run.epochs:
-            refresh_batch_norm(network, data.train.images, stream(run.seed, "refresh"), run.batch)
+            images = data.train.images.to(network.device)
+            refresh_batch_norm(network, images, stream(run.seed, "refresh"), run.batch)
         return Trained(network, data, embed(), stale, history, checkpoint, seconds)
 
 
@@ -105,13 +106,16 @@ def check_data(run: Run, data: Dataset) -> None:
             raise Problem(f"The source's {name} split has images of a held-out class.")
 
 
-def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None) -> History:
+def train_backbone(
+    run: Run, network: Network, data: Dataset, on_epoch: OnEpoch | None, compiled: bool
+) -> History:
     method, images = run.method, data.train.images.to(network.device)
     model, inputs = (network, images) if method.augment else fastest(network, images)
     plain = method.loss is cross_entropy and not method.augment
+    watched = data.validation.images.to(network.device)
 
     def validate() -> tuple[Tensor, Tensor]:
-        return network.classifier(network.embed_all(data.validation.images)), data.validation.labels
+        return network.classifier(network.embed_all(watched)), data.validation.labels
 
     return train(
         model,
@@ -124,6 +128,7 @@ def train_backbone(run: Run, network: Network, data: Dataset, on_epoch: OnEpoch 
         on_epoch,
         validate if method.watches == "validation" else None,
         None if plain else partial(batch_loss, model, method.loss, method.augment),
+        compiled and plain,
     )
 
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 import time
 import traceback
 import warnings
@@ -23,16 +22,24 @@ from tqdm import tqdm
 from ..errors import OUT_OF_MEMORY, Problem, check_whole, is_out_of_memory
 from ..heads import Head
 from ..speed.hardware import Hardware
+from ..speed.turns import turn
 from .files import write_atomically, writing_to
 from .outcomes import execute
 from .plans import Run
 from .records import Labels, Record
 from .store import Store, open_store
-from .workers import dask_pool, estimate, local_pool, worker_count
+from .workers import (
+    dask_pool,
+    estimate,
+    local_pool,
+    side_by_side,
+    thread_pool,
+    worker_count,
+    worth_compiling,
+)
 
 Files = tuple[Record, bytes, bytes | None]  # a record, its checkpoint and its embeddings
 NO_TRAINING = "CI_LIB_NO_TRAINING"  # an environment variable that makes a missing run an error
-ONE_AT_A_TIME = threading.Lock()  # torch's seed and thread count belong to the whole process
 
 
 def sweep(
@@ -70,7 +77,9 @@ def sweep(
             pool, notice = dask_pool(scheduler), f"{notice}, and go to {scheduler}."
         else:
             workers = min(workers or worker_count(missing, hardware), len(missing))
-            pool = local_pool(workers)
+            together = side_by_side(missing, hardware)
+            hardware = replace(hardware, compiled=together and worth_compiling(sum(costs)))
+            pool = (thread_pool if together else local_pool)(workers)
             notice = f"{notice}: {estimate(sum(costs), workers, hardware)}."
         with pool as arguments:
             print(notice, file=sys.stderr)
@@ -126,7 +135,7 @@ def work(
 ) -> tuple[int, Files | str]:
     """One run, on one thread. It returns files rather than write them: workers may have no disk."""
     try:
-        with ONE_AT_A_TIME:
+        with turn():
             outcome = execute(run, hardware, 1, earlier=earlier)
     except Problem as problem:
         return index, str(problem)

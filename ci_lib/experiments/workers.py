@@ -1,4 +1,4 @@
-"""Where a sweep's runs are carried out: local processes, or a Dask cluster, through joblib."""
+"""Where a sweep's runs are carried out: processes, threads or a Dask cluster, through joblib."""
 
 import math
 import os
@@ -9,18 +9,25 @@ import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import psutil
+import torch
+from torch.utils._triton import has_triton
 
-from ..errors import Problem
-from ..speed.hardware import Hardware, cores, free_memory
+from ..errors import Problem, check_whole
+from ..model import cnn
+from ..speed.hardware import Hardware, cores, free_memory, tuned
+from ..training import cross_entropy
 from .plans import Run
 
 WORKER_BYTES = 700 * 2**20  # PyTorch and one run's activations, before its images
 # Pixels that one core trains on in a second: the median of the shipped records. Processors that
 # need float32 are also older. Only the first estimate rests on these.
 TYPICAL_SPEED = {"bfloat16": 4e6, "float32": 1.2e6}
+STREAMS = 6  # runs that fill a card, side by side
+WORTH_COMPILING = 2e10  # pixels: over a minute's training, even on a large card
 
 
 def estimate(pixels: int, workers: int, hardware: Hardware) -> str:
@@ -34,9 +41,24 @@ def estimate(pixels: int, workers: int, hardware: Hardware) -> str:
     )
 
 
+def side_by_side(runs: Sequence[Run], hardware: Hardware) -> bool:
+    """Whether threads can share a card. They only overlap while their steps are replayed."""
+    return hardware.resolve().device == "cuda" and all(
+        partial(run.backbone).func is cnn
+        and run.method.loss is cross_entropy
+        and not (run.method.augment or run.method.wrap)
+        for run in runs
+    )
+
+
+def worth_compiling(pixels: int) -> bool:
+    return pixels > WORTH_COMPILING and has_triton()
+
+
 def worker_count(runs: Sequence[Run], hardware: Hardware) -> int:
-    """One a core, as far as memory allows. On CUDA, three keep the card busy between runs."""
-    most = {"cpu": cores(), "cuda": min(3, cores()), "mps": 1}[hardware.resolve().device]
+    """One a core, as far as memory allows. On CUDA, enough to keep the card busy."""
+    on_card = STREAMS if side_by_side(runs, hardware) else min(3, cores())
+    most = {"cpu": cores(), "cuda": on_card, "mps": 1}[hardware.resolve().device]
     pixels = max(
         sum(map(sum, run.data.counts(run.classes).values())) * 3 * run.data.size**2 for run in runs
     )
@@ -72,6 +94,14 @@ def local_pool(workers: int) -> Iterator[dict[str, Any]]:
         "initargs": (os.getpid(), uuid.uuid4().hex),
         "idle_worker_timeout": 10,
     }
+
+
+@contextmanager
+def thread_pool(workers: int) -> Iterator[dict[str, Any]]:
+    """The same for threads. Their runs end in any order, so the caller's state is restored here."""
+    check_whole("workers on a card", workers, 1, 16)  # PyTorch soon runs out of distinct streams
+    with tuned(1), torch.random.fork_rng(devices=[]):
+        yield {"backend": "threading", "n_jobs": workers, "pre_dispatch": workers}
 
 
 @contextmanager

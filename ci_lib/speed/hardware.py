@@ -23,6 +23,7 @@ class Hardware:
 
     device: str = "auto"
     precision: str = "auto"
+    compiled: bool = False  # whether torch.compile fuses a step's kernels, which takes a while
 
     def __post_init__(self) -> None:
         check_choice("device", self.device, ("auto", "cpu", "cuda", "mps"))
@@ -37,7 +38,7 @@ class Hardware:
         if device == "auto":  # never MPS, on which nothing here has been tried
             device = "cpu" if cuda_fault() else "cuda"
         best = "bfloat16" if has_bfloat16(device) else "float32"
-        return Hardware(device, best if self.precision == "auto" else self.precision)
+        return Hardware(device, best if self.precision == "auto" else self.precision, self.compiled)
 
 
 def cuda_fault() -> str | None:
@@ -76,21 +77,18 @@ def processor(device: str) -> str:
 def tuned(threads: int) -> Iterator[None]:
     """Compute on this many threads, with an allocator that keeps freed activations for reuse.
 
-    glibc otherwise hands them back to the system, and every step faults them in again. On CUDA,
-    the fastest kernel for each convolution is found by trial.
+    glibc otherwise hands them back to the system, and every step faults them in again.
     """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
-    before, searching = torch.get_num_threads(), torch.backends.cudnn.benchmark
+    before = torch.get_num_threads()
     torch.set_num_threads(threads)
-    torch.backends.cudnn.benchmark = True
     try:
         yield
     finally:
         torch.set_num_threads(before)
-        torch.backends.cudnn.benchmark = searching
 
 
 def cores() -> int:
