@@ -1,6 +1,7 @@
 """The one training loop, which serves every method and the probe."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -126,7 +127,10 @@ def train(
     table, total = first.to(device, copy=True), torch.zeros((), device=device)
     plateau = isinstance(schedule, ReduceLROnPlateau)
     usual = objective or partial(paper_loss, model)
-    full = partial(torch.compile(paper_loss, dynamic=False), model) if compiled else usual
+    full = usual
+    if compiled:
+        warnings.filterwarnings("ignore", "TensorFloat32")  # the last layer is float32 on purpose
+        full = partial(torch.compile(paper_loss, dynamic=False), model)
 
     def learn(piece: Tensor) -> None:
         told = table[labels[piece]]

@@ -12,6 +12,7 @@ from torch import nn
 
 import ci_lib as ci
 from ci_lib import training
+from ci_lib.experiments.sweeps import work, work_together
 from ci_lib.model import Network, cnn
 from ci_lib.speed.hardware import Hardware
 from ci_lib.speed.replay import replayable
@@ -44,24 +45,26 @@ def test_only_what_does_the_same_at_every_step_is_replayed():
     assert not allowed(hooked) and not allowed(nn.BatchNorm1d(4, momentum=None))
 
 
+def impatient(parameters, steps):
+    optimizer, schedule = adam(parameters, steps, patience=0)
+    schedule.threshold = 0.9
+    return optimizer, schedule
+
+
 @cuda
-@pytest.mark.parametrize("optimiser", [partial(adam, patience=0), one_cycle])
-def test_replayed_steps_equal_ordinary_ones(optimiser, monkeypatch):
+@pytest.mark.parametrize(("optimiser", "count"), [(impatient, 5), (one_cycle, 15)])
+def test_replayed_steps_equal_ordinary_ones(optimiser, count, monkeypatch):
     """With a short last batch, and a rate and targets that change."""
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
     images, rows = ci.Shapes(size=16).draw("red-circle", 75), torch.arange(75)
-    targets = ci.Targets(rows, rows % 3, lambda epoch: torch.eye(3) * (1 + epoch))
+    targets = ci.Targets(rows, rows % 3, lambda epoch: torch.eye(3) * (1 + (epoch > 0)))
     ours = Network(cnn, 16, 3, saturation=0.5).cuda()
     theirs, replays, replay = copy.deepcopy(ours), [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda self: replays.append(replay(self)))
     fast = train(ours, images, targets, optimiser, 5, np.random.default_rng(0))
     monkeypatch.setattr(training, "replayable", lambda *_: False)
     slow = train(theirs, images, targets, optimiser, 5, np.random.default_rng(0))
-    assert (
-        len(replays) == (15 if optimiser is one_cycle else 5)
-        and fast.lr == slow.lr
-        and len(set(fast.lr)) > 1
-    )
+    assert len(replays) == count and fast.lr == slow.lr and len(set(fast.lr)) > 1
     assert fast.loss == pytest.approx(slow.loss, rel=2e-3)
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0.01, atol=2e-3)
 
@@ -76,13 +79,20 @@ def test_a_card_follows_the_cpu(method, precision):
     assert card.provenance.device == "cuda" and card.loss == pytest.approx(cpu.loss, rel=0.05)
 
 
-@cuda
-def test_runs_side_by_side_equal_runs_alone(tmp_path, monkeypatch):
+def test_runs_side_by_side_equal_runs_alone(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    runs = ci.plan("smoke", 4, ["mixed", "expanded"], "A", epochs=30, reading="12", heads=["own"])
-    together = ci.sweep(runs, tmp_path, workers=6)
-    for run, record in zip(runs, together, strict=True):
-        assert record.loss == ci.execute(run, threads=1).record.loss
+    runs = ci.plan(
+        "smoke",
+        4,
+        ["mixed", "expanded"],
+        "A",
+        epochs=30 if torch.cuda.is_available() else 1,
+        reading="12",
+    )
+    together = work_together([partial(work, 0, run, Hardware(), None) for run in runs])
+    for run, (_, (record, *_)) in zip(runs, together, strict=True):
+        alone = ci.execute(run, threads=1).record
+        assert (record.loss, record.heads) == (alone.loss, alone.heads)
 
 
 @cuda

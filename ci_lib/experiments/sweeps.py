@@ -5,11 +5,12 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -28,17 +29,10 @@ from .outcomes import execute
 from .plans import Run
 from .records import Labels, Record
 from .store import Store, open_store
-from .workers import (
-    dask_pool,
-    estimate,
-    local_pool,
-    side_by_side,
-    thread_pool,
-    worker_count,
-    worth_compiling,
-)
+from .workers import dask_pool, estimate, local_pool, side_by_side, worker_count, worth_compiling
 
 Files = tuple[Record, bytes, bytes | None]  # a record, its checkpoint and its embeddings
+Done = tuple[int, Files | str]  # a run's number, and its files or what went wrong
 NO_TRAINING = "CI_LIB_NO_TRAINING"  # an environment variable that makes a missing run an error
 
 
@@ -69,21 +63,24 @@ def sweep(
         notice = f"{len(missing)} of {len(wanted)} runs are missing"
         if os.environ.get(NO_TRAINING):
             raise Problem(f"{notice}, such as the {missing[0]}, and {NO_TRAINING} is set.")
-        # Seed by seed, so that a stopped sweep is balanced; long runs first, to keep cores busy.
-        missing.sort(key=lambda run: (run.seed, -run.epochs))
         write_atomically(store.folder / ".claims" / ".gitignore", b"*\n")  # fails before any work
-        costs = [len(run.targets().rows) * run.epochs * run.data.size**2 for run in missing]
+        costs = {
+            run.key: len(run.targets().rows) * run.epochs * run.data.size**2 for run in missing
+        }
         if scheduler:
-            pool, notice = dask_pool(scheduler), f"{notice}, and go to {scheduler}."
+            pool, group, notice = dask_pool(scheduler), 1, f"{notice}, and go to {scheduler}."
         else:
             workers = min(workers or worker_count(missing, hardware), len(missing))
-            together = side_by_side(missing, hardware)
-            hardware = replace(hardware, compiled=together and worth_compiling(sum(costs)))
-            pool = (thread_pool if together else local_pool)(workers)
-            notice = f"{notice}: {estimate(sum(costs), workers, hardware)}."
+            pool, group = local_pool(workers), side_by_side(missing, workers, hardware)
+            hardware = replace(
+                hardware, compiled=group > 1 and worth_compiling(sum(costs.values()))
+            )
+            notice = f"{notice}: {estimate(sum(costs.values()), workers, hardware)}."
+        # Seed by seed, so that a stopped sweep is balanced; long runs first, to keep cores busy.
+        missing.sort(key=lambda run: (run.seed // group, -run.epochs))
         with pool as arguments:
             print(notice, file=sys.stderr)
-            failures = train_all(missing, costs, store, hardware, arguments, not scheduler)
+            failures = train_all(missing, costs, store, hardware, arguments, group, not scheduler)
         if failures:
             raise Problem(
                 f"{len(failures)} of {len(missing)} runs failed; the others are saved.\n"
@@ -130,9 +127,7 @@ def labelled(run: Run, store: Store) -> Record:
     return relabel(record, heads=heads)
 
 
-def work(
-    index: int, run: Run, hardware: Hardware, earlier: tuple[Record, bytes] | None
-) -> tuple[int, Files | str]:
+def work(index: int, run: Run, hardware: Hardware, earlier: tuple[Record, bytes] | None) -> Done:
     """One run, on one thread. It returns files rather than write them: workers may have no disk."""
     try:
         with turn():
@@ -145,15 +140,22 @@ def work(
     return index, (outcome.record, outcome.checkpoint, embeddings)
 
 
+def work_together(jobs: Sequence[Callable[[], Done]]) -> list[Done]:
+    """Several jobs, each in a thread of its own."""
+    together = joblib.Parallel(len(jobs), backend="threading")
+    return list(together(joblib.delayed(job)() for job in jobs))
+
+
 def train_all(
     runs: list[Run],
-    costs: list[int],
+    costs: dict[str, int],
     store: Store,
     hardware: Hardware,
     pool: dict[str, Any],
+    group: int,
     local: bool,
 ) -> list[str]:
-    """Save each run as it ends, and return a line for each that failed.
+    """Save each `group` of runs as it ends, and return a line for each that failed.
 
     A local sweep claims a run with a file lock, which the system lifts if the sweep is killed.
     It passes over runs that another sweep has claimed, and comes back to them.
@@ -161,16 +163,16 @@ def train_all(
     waiting, failures = set(range(len(runs))), []
     claims: dict[int, filelock.BaseFileLock] = {}
     layout = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}, {remaining} left]"
-    bar = tqdm(total=sum(costs), desc=f"run 0/{len(runs)}", bar_format=layout, smoothing=0)
+    bar = tqdm(total=sum(costs.values()), desc=f"run 0/{len(runs)}", bar_format=layout, smoothing=0)
 
     def settle(index: int) -> None:
         waiting.remove(index)
         bar.set_description_str(f"run {len(runs) - len(waiting)}/{len(runs)}", refresh=False)
-        bar.update(costs[index])
+        bar.update(costs[runs[index].key])
         if index in claims:
             claims.pop(index).release()
 
-    def jobs() -> Iterator[Any]:
+    def jobs() -> Iterator[Callable[[], Done]]:
         for index in sorted(waiting):
             run = runs[index]
             if local:
@@ -183,16 +185,21 @@ def train_all(
             record = store.record(run.key)
             checkpoint = store.checkpoint(record) if record else None
             earlier = (record, checkpoint) if record and checkpoint else None
+            yield partial(work, index, run, hardware, earlier)
+
+    def tasks() -> Iterator[Any]:
+        left = jobs()
+        while together := list(islice(left, group)):
             # No arguments: Dask would park large ones on one worker, and lose them with it.
-            yield joblib.delayed(partial(work, index, run, hardware, earlier))()
+            yield joblib.delayed(partial(work_together, together))()
 
     parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1, **pool)
     try:
         while waiting:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*input task iterator")  # if we stop early
-                with closing(parallel(jobs())) as outcomes:
-                    for index, outcome in outcomes:
+                with closing(parallel(tasks())) as outcomes:
+                    for index, outcome in chain.from_iterable(outcomes):
                         if isinstance(outcome, str):
                             failures.append(f"The {runs[index]}: {outcome}")
                         else:

@@ -1,7 +1,8 @@
-"""Where a sweep's runs are carried out: processes, threads or a Dask cluster, through joblib."""
+"""Where a sweep's runs are carried out: local processes, or a Dask cluster, through joblib."""
 
 import math
 import os
+import shutil
 import signal
 import threading
 import time
@@ -16,9 +17,9 @@ import psutil
 import torch
 from torch.utils._triton import has_triton
 
-from ..errors import Problem, check_whole
+from ..errors import Problem
 from ..model import cnn
-from ..speed.hardware import Hardware, cores, free_memory, tuned
+from ..speed.hardware import Hardware, cores, free_memory, has_bfloat16
 from ..training import cross_entropy
 from .plans import Run
 
@@ -41,29 +42,39 @@ def estimate(pixels: int, workers: int, hardware: Hardware) -> str:
     )
 
 
-def side_by_side(runs: Sequence[Run], hardware: Hardware) -> bool:
-    """Whether threads can share a card. They only overlap while their steps are replayed."""
-    return hardware.resolve().device == "cuda" and all(
+def run_bytes(runs: Sequence[Run]) -> int:
+    """The most memory that one of these needs. Making a split holds its images twice."""
+    images = (sum(map(sum, run.data.counts(run.classes).values())) for run in runs)
+    return WORKER_BYTES + 2 * max(n * 3 * r.data.size**2 for n, r in zip(images, runs, strict=True))
+
+
+def worker_count(runs: Sequence[Run], hardware: Hardware) -> int:
+    """One a core, as far as memory allows. On CUDA, three keep the card busy between runs."""
+    most = {"cpu": cores(), "cuda": min(3, cores()), "mps": 1}[hardware.resolve().device]
+    return max(1, min(most, len(runs), free_memory() // run_bytes(runs)))
+
+
+def side_by_side(runs: Sequence[Run], workers: int, hardware: Hardware) -> int:
+    """How many runs each worker trains at once. They only overlap while their steps are replayed.
+
+    A lone worker is the caller's own process, where Ctrl-C could not stop threads.
+    """
+    replayed = all(
         partial(run.backbone).func is cnn
         and run.method.loss is cross_entropy
         and not (run.method.augment or run.method.wrap)
         for run in runs
     )
+    if workers == 1 or hardware.resolve().device != "cuda" or not replayed:
+        return 1
+    room = min(free_memory(), torch.cuda.mem_get_info()[0]) // run_bytes(runs)
+    return max(1, min(STREAMS, room // workers))
 
 
 def worth_compiling(pixels: int) -> bool:
-    return pixels > WORTH_COMPILING and has_triton()
-
-
-def worker_count(runs: Sequence[Run], hardware: Hardware) -> int:
-    """One a core, as far as memory allows. On CUDA, enough to keep the card busy."""
-    on_card = STREAMS if side_by_side(runs, hardware) else min(3, cores())
-    most = {"cpu": cores(), "cuda": on_card, "mps": 1}[hardware.resolve().device]
-    pixels = max(
-        sum(map(sum, run.data.counts(run.classes).values())) * 3 * run.data.size**2 for run in runs
-    )
-    # Making a split holds its images twice for a moment.
-    return max(1, min(most, len(runs), free_memory() // (WORKER_BYTES + 2 * pixels)))
+    """Triton needs a C compiler, and supports the same cards as bfloat16."""
+    able = has_triton() and shutil.which("gcc") and has_bfloat16("cuda")
+    return pixels > WORTH_COMPILING and bool(able)
 
 
 def follow_parent(parent: int, sweep: str) -> None:
@@ -94,14 +105,6 @@ def local_pool(workers: int) -> Iterator[dict[str, Any]]:
         "initargs": (os.getpid(), uuid.uuid4().hex),
         "idle_worker_timeout": 10,
     }
-
-
-@contextmanager
-def thread_pool(workers: int) -> Iterator[dict[str, Any]]:
-    """The same for threads. Their runs end in any order, so the caller's state is restored here."""
-    check_whole("workers on a card", workers, 1, 16)  # PyTorch soon runs out of distinct streams
-    with tuned(1), torch.random.fork_rng(devices=[]):
-        yield {"backend": "threading", "n_jobs": workers, "pre_dispatch": workers}
 
 
 @contextmanager

@@ -28,8 +28,7 @@ def fold(
     `count` is the number of patches in the batch. The running statistics move as they would.
     """
     filters = conv.weight.flatten(1)  # (channels, 27)
-    apart = means.T - means.T.sum(dim=1, keepdim=True) / len(means)
-    covariance = covariances.mean(dim=0) + apart @ apart.T / len(means)  # within + between images
+    covariance = covariances.mean(dim=0) + means.T.cov(correction=0)  # within + between images
     mean, variance = filters @ means.mean(dim=0), (filters @ covariance * filters).sum(dim=1)
     assert norm.running_mean is not None and norm.running_var is not None and norm.momentum
     norm.running_mean.lerp_(mean.detach(), norm.momentum)

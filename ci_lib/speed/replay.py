@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from ..model import Network
-from .folding import Folded
 from .turns import THREAD, turn
 
 Step = Callable[[Tensor], None]  # trains on the rows with these numbers
@@ -24,7 +23,7 @@ def replayable(model: nn.Module, optimizer: torch.optim.Optimizer, schedule: LRS
     """A replay skips all Python, so only parts known to do the same at every step may be in it."""
 
     def plain(layer: nn.Module) -> bool:
-        known = type(layer) in (Network, Folded) or type(layer).__module__.startswith("torch.nn.")
+        known = type(layer) is Network or type(layer).__module__.startswith("torch.nn.")
         hooks = any(value for name, value in vars(layer).items() if name.endswith("_hooks"))
         return known and not hooks and getattr(layer, "momentum", 0) is not None
 
