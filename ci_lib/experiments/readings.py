@@ -75,14 +75,11 @@ SCREENED = (
     Reading("11", "batch norm and relu", 255, "even", 1, "training"),
     Reading("12", "batch norm and relu", 255, "named", 4, "validation"),
 )
-READINGS = {reading.name: reading for reading in (LITERAL, *SCREENED)}
+# Chosen by fit: of the rows that ran at paper scale, the nearest to eight published accuracies.
+CLOSEST = replace(SCREENED[7], name="closest")
+READINGS = {reading.name: reading for reading in (LITERAL, CLOSEST, *SCREENED)}
 
 
 def named_reading(name: str) -> Reading:
-    if name == "closest" and name not in READINGS:
-        raise Problem(
-            "The closest reading is not chosen yet: its runs at paper scale are incomplete. "
-            "Until then, name a row of notebook 8, from 1 to 12."
-        )
     check_choice("reading", name, READINGS)
     return READINGS[name]
