@@ -140,6 +140,27 @@ def test_a_containers_memory_limits_the_workers(limit, expected, tmp_path, monke
     assert workers.worker_count(ci.plan("paper", 2), Hardware("cpu")) == expected
 
 
+@pytest.mark.parametrize(("gigabytes", "expected"), [(2, (2, 1)), (8, (3, 3)), (80, (6, 6))])
+def test_a_card_gets_only_the_runs_that_its_memory_holds(gigabytes, expected, monkeypatch):
+    monkeypatch.setattr(workers, "cores", lambda: 16)
+    monkeypatch.setattr(workers, "free_memory", lambda: 100 * 2**30)
+    monkeypatch.setattr(workers.torch.cuda, "mem_get_info", lambda: (gigabytes * 2**30, 0))
+    monkeypatch.setattr(Hardware, "resolve", lambda self: self)
+    runs, card = ci.plan("paper", 2), Hardware("cuda")
+    count = workers.worker_count(runs, card)
+    assert (count, workers.side_by_side(runs, count, card)) == expected
+    assert workers.side_by_side(runs, 1, card) == 1
+    assert workers.side_by_side(ci.plan("paper", 2, "factored"), count, card) == 1
+    assert workers.side_by_side(runs, count, Hardware("cpu")) == 1
+
+
+def test_runs_in_groups_give_the_same_records(smoke_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("ci_lib.experiments.sweeps.side_by_side", lambda *_: 3)
+    runs = ci.plan("smoke", 2, ["mixed", "expanded"], "A")
+    grouped, alone = (ci.sweep(runs, each, workers=1) for each in (tmp_path, smoke_folder))
+    assert [(r.weights, r.heads) for r in grouped] == [(r.weights, r.heads) for r in alone]
+
+
 @pytest.mark.parametrize(
     "arguments, message",
     [

@@ -49,8 +49,11 @@ def run_bytes(runs: Sequence[Run]) -> int:
 
 
 def worker_count(runs: Sequence[Run], hardware: Hardware) -> int:
-    """One a core, as far as memory allows. On CUDA, three keep the card busy between runs."""
-    most = {"cpu": cores(), "cuda": min(3, cores()), "mps": 1}[hardware.resolve().device]
+    """One a core, as far as memory allows. A card needs a few, to stay busy between runs."""
+    device = hardware.resolve().device
+    most = 1 if device == "mps" else cores()
+    if device == "cuda":  # each takes some of the card's memory
+        most = min(most, 6, 2 + torch.cuda.mem_get_info()[0] // 2**33)
     return max(1, min(most, len(runs), free_memory() // run_bytes(runs)))
 
 
