@@ -57,7 +57,7 @@ from torch import nn
 import ci_lib as ci
 from ci_lib import stats
 from ci_lib.distortions import expanded, mixed
-from ci_lib.experiments.readings import SCREENED
+from ci_lib.experiments.readings import CLOSEST, SCREENED
 from ci_lib.model import cnn
 from ci_lib.report import tables
 from ci_lib.report.notebook import open_notebook
@@ -227,17 +227,17 @@ def floors(run):
 HEADS = "own", "probe", "probe-unfrozen", "words"
 stopped = partial(nb.study, "expansion", holdouts="B", heads=HEADS)
 full = 4 * nb.study_scale.epochs
-stops = [1, 2] if nb.smoke else [5, 10, 20]
+stops = [1, full] if nb.smoke else [5, 10, 20, 30, 40, full]
 fixed = nb.plan_study("reproduction", ["expanded"], holdouts="B")
 on_b = ci.tidy(records := nb.sweep(fixed))
 one_hot = [stopped([ci.Method(f"same rows, {n} epochs", same_rows)], epochs=n) for n in stops]
-early = [stopped([ci.Method(f"expanded, {n} epochs", expanded)], epochs=n) for n in stops]
+early = [stopped([ci.Method(f"expanded, {n} epochs", expanded)], epochs=n) for n in stops[:-1]]
 anew = nb.plan_study(
     "expansion", [ci.Method("redrawn", redrawn, length=4)], holdouts="B", heads=HEADS
 )
 curves = {
     "False copies": pd.concat([*early, on_b[on_b.seed < len(anew)]]),
-    "True labels, same steps": pd.concat([*one_hot, long.query("method == 'true copies'")]),
+    "True labels, same steps": pd.concat(one_hot),
     "False copies, redrawn": ci.tidy(anew_records := nb.sweep(anew)),
 }
 
@@ -268,23 +268,25 @@ nb.save_figure(
     "fig16_memorising",
     "Training with false copies on holdout B. The dotted lines are the loss's two floors. At the "
     "right, small dots are seeds, and dashed lines are the accuracy on seen classes. Every line "
-    "follows the same seeds, and the ring is the mean of all those that we have. The longest runs "
-    "with true labels were not read by the words head.",
+    "follows the same seeds, and the ring is the mean of all those that we have.",
     drawn,
 )
 
 # %%
-at_the_end = pd.concat([long, curves["False copies, redrawn"]])
-ends = {"False copies": "expanded", "Redrawn": "redrawn"}
-ends = {"probe": ends | {"True labels": "true copies"}, "words": ends}
+at_the_end = pd.concat([on_b, one_hot[-1], curves["False copies, redrawn"]])
+ends = {
+    "False copies": "expanded",
+    "Redrawn": "redrawn",
+    "True labels": f"same rows, {full} epochs",
+}
 compared = {
     head: ci.compare(
         at_the_end,
         f"False copies ({head})",
-        {f"{label} ({head})": (method, head) for label, method in ends[head].items()},
+        {f"{label} ({head})": (method, head) for label, method in ends.items()},
         calibrated=True,
     )
-    for head in ends
+    for head in ("probe", "words")
 }
 nb.save_table(pd.concat(each.table for each in compared.values()), "redrawn")
 
@@ -385,25 +387,22 @@ nb.conclude(
 # them evenly. The sixth is whether batch norm stays frozen while the probe trains, and each row is
 # scored both ways.
 #
-# **No row has run at the paper's image size.** The design needs that of the best three before it
-# names a reading `closest`.
-#
 # Only the two cheap methods are trained: mixed labels, and one-hot labels for the standard probe.
 # The paper publishes their accuracy on four held-out classes. A reading's *distance* is how far it
 # lies from those eight numbers, on average. Ranking by it looks at held-out images, so this is an
 # **oracle** choice, and the winner is chosen by fit.
 
 # %%
-literal = nb.results()
 rows = {each.name: each for each in SCREENED[:: 6 if nb.smoke else 1]}
-runs = []
-for name in rows:
-    runs += nb.plan_study("readings", ["standard"], reading=name, heads=HEADS)
-    runs += nb.plan_study("readings", ["mixed"], reading=name, heads=["own", "words"])
-screen = ci.tidy(nb.sweep(runs))
-
-# %%
 published = 100 * tables.published().drop("average", level="class_name").droplevel("holdout")
+
+
+def screened(names, **options):
+    plan, runs = partial(nb.plan_study, "readings", **options), []
+    for name in names:
+        runs += plan(["standard"], reading=name, heads=HEADS)
+        runs += plan(["mixed"], reading=name, heads=["own", "words"])
+    return ci.tidy(nb.sweep(runs))
 
 
 def by_class(results, conditions):
@@ -414,18 +413,27 @@ def by_class(results, conditions):
     )
 
 
+def distance_of(results, conditions):
+    ours = by_class(results, conditions)
+    return (ours - published[ours.index]).abs().mean()
+
+
 def cheap(probe):
     return {"Mixed": ("mixed", "own"), "Standard probe": ("standard", probe)}
 
 
-cells = pd.DataFrame(
-    {
-        (name, probe): by_class(part, cheap(probe))
-        for name, part in screen.groupby("reading")
+def ranked(results):
+    """The distance of each row with each probe, the closest first."""
+    distances = {
+        (name, probe): distance_of(part, cheap(probe))
+        for name, part in results.groupby("reading")
         for probe in ("probe", "probe-unfrozen")
     }
-)
-distance = cells.sub(published[cells.index], axis=0).abs().mean().sort_values()
+    return pd.Series(distances).sort_values()
+
+
+screen = screened(rows)
+distance = ranked(screen)
 
 # %% jupyter={"source_hidden": true}
 # Tabulate the readings.
@@ -439,79 +447,56 @@ settings = {
     }
     for name, row in rows.items()
 }
-table = []
-for name, probe in distance.index:
-    part, line = screen[screen.reading == name], {"Row": name} | settings[name]
-    line["Probe"] = "frozen" if probe == "probe" else "unfrozen"
-    line["Distance"] = f"{distance[name, probe]:.1f}"
-    for title, condition in cheap(probe).items():
-        seen = 100 * tables.rows_of(part, condition).seen_accuracy.mean()
-        line[title] = ", ".join(f"{each:.0f}" for each in cells[name, probe][title])
-        line[title] += f" ({seen:.0f})"
-    table.append(line)
-table.append({"Row": "published"})
-for title in cheap("probe"):
-    table[-1][title] = ", ".join(f"{each:.0f}" for each in published[cells.index][title])
-table = pd.DataFrame(table, dtype=object).fillna("").set_index("Row")
-nb.save_table(table, "screen")
+
+
+def tabulate(results):
+    table, listed = [], lambda values: ", ".join(f"{each:.0f}" for each in values)
+    for (name, probe), gap in ranked(results).items():
+        part, line = results[results.reading == name], {"Row": name} | settings[name]
+        line |= {"Probe": "frozen" if probe == "probe" else "unfrozen", "Distance": f"{gap:.1f}"}
+        for title, condition in cheap(probe).items():
+            seen = 100 * tables.rows_of(part, condition).seen_accuracy.mean()
+            line[title] = f"{listed(by_class(part, cheap(probe))[title])} ({seen:.0f})"
+        table.append(line)
+    theirs = {title: listed(published[title].sort_index()) for title in cheap("probe")}
+    table.append({"Row": "published"} | theirs)
+    return pd.DataFrame(table, dtype=object).fillna("").set_index("Row")
+
+
+nb.save_table(tabulate(screen), "screen")
 
 # %% [markdown]
 # The closest reading is first. The last two columns give mean accuracy in percent on blue-triangle,
-# green-circle, red-circle and yellow-triangle, with seen accuracy in parentheses. The figure shows
-# the seeds behind the first line, beside our literal reading and the paper.
+# green-circle, red-circle and yellow-triangle, with seen accuracy in parentheses. Those runs use
+# half-size images, so the best three rows run again at the paper's size.
+
+# %%
+large = nb.parameters.scale if nb.parameters.seeds else "paper"
+CHOOSING = 3  # seeds 0 to 2 choose the reading, and later ones test it
+best_three = distance.index.unique(level=0)[:3]
+final = screened(best_three, scale=large, seeds=min(nb.parameters.seeds or CHOOSING, CHOOSING))
+nb.save_table(tabulate(final), "finalists")
 
 # %% jupyter={"source_hidden": true}
-# Draw Figure 11, and conclude.
-best, best_probe = distance.index[0]
-closest = screen[screen.reading == best]
-held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
-figure, axes = plt.subplots(1, 4, figsize=(8.4, 3.1), sharey=True)
-for ax, title in zip(axes, list(tables.CONDITIONS)[1:], strict=True):
-    ours = {f"literal, {tables.evidence(literal)}": (tables.rows_of(literal, title), "0.55", -0.2)}
-    if title in cheap(best_probe):
-        part = tables.rows_of(closest, cheap(best_probe)[title])
-        ours[f"row {best}, chosen by fit, {tables.evidence(screen)}"] = part, "C0", 0.2
-    for label, (part, ink, shift) in ours.items():
-        for y, name in enumerate(held_out):
-            x = 100 * stats.per_seed(part, class_name=name)
-            ax.plot(x, [y + shift] * len(x), ".", color=ink, alpha=0.4, ms=4)
-            ax.plot(x.mean(), y + shift, "o", color=ink, ms=6, label=None if y else label)
-    ax.plot(published[title][held_out], range(4), "x", color="black", ms=7, label="published")
-    ax.set(title=title, xlim=(-5, 105), ylim=(3.6, -0.6), xlabel="Accuracy (%)")
-    ax.grid(axis="x")
-axes[0].set_yticks(range(4), held_out)
-figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-nb.save_figure(
-    figure,
-    "fig11_readings",
-    "The published accuracies, beside our literal reading and the closest other one that we have "
-    "tried. Small dots are seeds, and large ones their means. The other reading was chosen by its "
-    "fit to these very numbers, and has no runs with false copies yet.",
-)
-
-probes = cells.loc["Standard probe"].mean() / 100
+# Conclude.
+probes = screen.query("method == 'standard' and head.str.startswith('probe')")
+probes = probes.groupby(["reading", "head"]).accuracy.mean()
+finalists = ranked(final)
 nb.conclude(
     "readings",
     f"Over {len(distance)} readings, the standard probe names from {share(probes.min())} to "
     f"{share(probes.max())} of held-out images, at {tables.evidence(screen)}. None comes close to "
-    f"the paper: the nearest still misses its numbers by {distance.iloc[0]:.0f} points on average. "
-    "It has a white background and a ReLU, and like the paper it finds blue-triangle hardest.",
+    f"the paper: the nearest still misses its numbers by {distance.iloc[0]:.0f} points on average.",
     distance.iloc[0] > 10,
-    rows[best].background and rows[best].activation == "relu",
-    (cells[best, best_probe].unstack().idxmin(axis=1) == "blue-triangle").all(),
 )
-
-# %% jupyter={"source_hidden": true}
-# Conclude.
-by_row = distance.groupby(level=0).min().sort_values()
-first, second = (rows[name] for name in by_row.index[:2])
 nb.conclude(
-    "runner_up",
-    "The published numbers do not single out those settings. The next row is about as near, "
-    "with another background, other colours and four times the images.",
-    by_row.iloc[1] - by_row.iloc[0] < 2,
-    first.background != second.background and first.palette != second.palette,
-    second.images == 4 * first.images,
+    "finalists",
+    "At the paper's image size the best three rows all move further away, and the nearest misses "
+    f"by {finalists.iloc[0]:.0f} points. We call it the closest reading. It has a white "
+    "background, ordinary named colours and a ReLU after the last convolution. It is only the best "
+    "of a poor set, so it is no guess at what the author did.",
+    (finalists > distance[finalists.index]).all(),
+    rows[finalists.index[0][0]] == CLOSEST and finalists.index[0][1] == "probe",
 )
 
 # %% [markdown]
@@ -553,20 +538,69 @@ nb.conclude(
 )
 
 # %% [markdown]
+# ## Does the closest reading predict the rest?
+#
+# The paper publishes eight more accuracies, those of the expanded and random probes. They took no
+# part in the choice, and we named `closest` before it had any run with false copies. So they are a
+# fair test of it. Our design set that test beforehand. On seeds 3 to 12, the three probes must fall
+# in the paper's order on both holdouts, and the eight numbers must be within 10 points on average.
+
+# %%
+literal = nb.results()
+closest = nb.study("closest", list(ci.METHODS), scale=large, reading="closest")
+fresh = closest[closest.seed >= min(CHOOSING, closest.seed.max())]
+tested = fresh[fresh.seed < CHOOSING + 10]
+
+PROBES = {
+    name: tables.CONDITIONS[name] for name in ("Standard probe", "Expanded probe", "Random probe")
+}
+with_copies = {name: PROBES[name] for name in ("Expanded probe", "Random probe")}
+missed_by = distance_of(tested, with_copies)
+test = tables.summary(tested, list(PROBES)).droplevel("Scale")
+test["Published %"] = [f"{100 * tables.published_average(*each):.1f}" for each in test.index]
+nb.save_table(test, "prediction")
+
+# %% jupyter={"source_hidden": true}
+# Draw Figure 11.
+held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
+figure, axes = plt.subplots(1, 4, figsize=(8.4, 3.1), sharey=True)
+for ax, title in zip(axes, list(tables.CONDITIONS)[1:], strict=True):
+    for part, ink, shift in [(literal, "0.55", -0.2), (fresh, "C0", 0.2)]:
+        label = f"{part.reading.iloc[0]}, {part.seed.nunique()} seeds"
+        label += ", chosen by fit" * (part is fresh)
+        for y, name in enumerate(held_out):
+            x = 100 * stats.per_seed(tables.rows_of(part, title), class_name=name)
+            ax.plot(x, [y + shift] * len(x), ".", color=ink, alpha=0.4, ms=4)
+            ax.plot(x.mean(), y + shift, "o", color=ink, ms=6, label=None if y else label)
+    ax.plot(published[title][held_out], range(4), "x", color="black", ms=7, label="published")
+    ax.set(title=title, xlim=(-5, 105), ylim=(3.6, -0.6), xlabel="Accuracy (%)")
+    ax.grid(axis="x")
+axes[0].set_yticks(range(4), held_out)
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+nb.save_figure(
+    figure,
+    "fig11_readings",
+    "The published accuracies, beside our two readings. Small dots are seeds, and large ones their "
+    "means. The closest reading was chosen by its fit to the two left panels, on three seeds that "
+    "are not drawn. The two right panels are its test.",
+    pd.concat([literal, fresh]).query("head in ['own', 'probe']"),
+)
+
+# %% [markdown]
 # ## When does expansion help?
 #
 # For each reading we subtract the standard network's accuracy from the expanded one's, and plot
 # that against how good the standard network already is. The left panel reads both networks with the
-# paper's probe, and the right one with our `words` head. So far these runs cover the literal
-# reading, at its two scales, and row 10. We took that row first because its standard probe is the
-# weakest, and a trial with one seed had suggested that false copies help such a network.
+# paper's probe, and the right one with our `words` head. These runs cover the literal reading at
+# its two scales, and the six rows that have the usual number of images.
 
 # %%
-EXPLAINED = ["10"]  # each further row takes 20 runs
+EXPLAINED = [name for name, row in rows.items() if row.images == 1]
 methods = "standard", "expanded"
 effects = [nb.study("expansion", methods, reading=name, heads=HEADS) for name in EXPLAINED]
 effects = pd.concat([*effects, nb.results(*methods, all_scales=True)])
-effects = effects.query("head in ['probe', 'probe-unfrozen', 'words']")
+READ = "head in ['probe', 'probe-unfrozen', 'words']"
+effects = effects.query(READ)
 
 # %% jupyter={"source_hidden": true}
 # Draw Figure 17.
@@ -617,26 +651,50 @@ nb.conclude(
     np.corrcoef(literally.start["probe"], [gain.value for gain in by_probe])[0, 1] < -0.5,
     np.mean([gain.low > 0 for gain in by_words]) > 0.5,
 )
-weak, unfrozen, level = (
-    ci.compare(effects.query("reading == '10'"), ("standard", head), calibrated=calibrated)
-    for head, calibrated in [("probe", False), ("probe-unfrozen", False), ("probe-unfrozen", True)]
-)
-without, with_copies = weak.conditions
-nb.conclude(
-    "weak_probe",
-    "On another reading, the change points the paper's way. On row 10 of our design, which has "
-    f"the weakest standard probe, false copies raise it from {share(weak.mean(without))} to "
-    f"{share(weak.mean(with_copies))}, while seen accuracy falls from "
-    f"{share(weak.mean(without, True))} to {share(weak.mean(with_copies, True))}, at "
-    f"{tables.evidence(weak.rows).partition(', reading')[0]}. So few seeds cannot tell that "
-    "gain from chance. With batch norm unfrozen in the probe they narrowly can, but only before "
-    "calibration. The longer training may also be its cause.",
-    probes.idxmin()[0] == "10",
-    all(change.value > 0 for change in weak.changes(with_copies)),
-    weak.mean(with_copies, True) < weak.mean(without, True),
-    weak.signs(with_copies) == level.signs("expanded (probe-unfrozen)") == "??",
-    unfrozen.signs("expanded (probe-unfrozen)") == "++",
-)
+
+# %% [markdown]
+# ## Where false copies help, is it the labels or the longer training?
+#
+# The rows fall into two groups, by whether the network ends in a ReLU. A trial had suggested that
+# this matters, so we average each seed over a group's rows and both holdouts.
+#
+# The expanded network also trains for five times as many steps as the standard one. After seeing
+# these results we therefore added the control with true labels to the rows with a ReLU.
+
+# %%
+RECTIFIED = [name for name in EXPLAINED if rows[name].activation != "none"]
+control = ci.Method("true copies", true_copies, length=4)
+longer = [nb.study("expansion", [control], reading=name, heads=HEADS) for name in RECTIFIED]
+by_row = pd.concat([effects[effects.reading != "literal"], *longer]).query(READ)
+by_row["Ending"] = np.where(by_row.reading.isin(RECTIFIED), "ReLU", "none")
+pooled = by_row.groupby(["Ending", "head", "method", "seed"]).mean(numeric_only=True)
+
+
+def change(ending, head, against="standard", column="accuracy"):
+    """What false copies add to another kind of training, paired by seed."""
+    runs = pooled.loc[ending, head][column]
+    return stats.mean(runs["expanded"] - runs[against])
+
+
+# %% jupyter={"source_hidden": true}
+# Tabulate the two groups.
+trainings = {"standard": "No copies", "true copies": "True labels", "expanded": "False copies"}
+table = {}
+for (ending, head), part in pooled.groupby(["Ending", "head"]):
+    for method in [each for each in trainings if each in part.index.unique("method")]:
+        runs, line = pooled.loc[ending, head, method], {}
+        for title, column in [("", "accuracy"), (", calibrated", "calibrated_accuracy")]:
+            seen = 100 * runs[column.replace("accuracy", "seen_accuracy")].mean()
+            line[f"Holdout{title}"] = f"{stats.mean(runs[column]).text(share=True)} at {seen:.1f}"
+            gain = change(ending, head, method, column).text()
+            line[f"False copies add{title}"] = gain * (method != "expanded")
+        table[ending, head, trainings[method]] = line
+table = pd.DataFrame.from_dict(table, "index").rename_axis(["Ending", "Head", "Training"])
+nb.save_table(table, "endings")
+
+# %% [markdown]
+# Each accuracy is in percent, with its 95% interval, and is followed by the accuracy on seen
+# classes. "False copies add" is how many points the expanded network gains over that line.
 
 # %% [markdown]
 # **Try it.** Write a similarity that counts only the colour, and pass it as `equal_words` is
