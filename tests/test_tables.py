@@ -122,7 +122,8 @@ def test_bad_images_in_memory_name_their_cause(data, labels, message):
         read(data, labels=labels)
 
 
-def test_a_benchmarks_split_is_kept_exactly_and_runs_no_code(tmp_path):
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_benchmarks_split_is_kept_exactly_and_runs_no_code(tmp_path, zipped):
     pair = {name: name.replace("-", " ").replace("cross", "Boots.Mid-Calf") for name in NAMES}
     lists = {"train": NAMES[:3] + NAMES[5:], "val": NAMES[2:4], "test": NAMES[:1] + NAMES[4:5]}
     (split := tmp_path / "compositional-split-natural").mkdir()
@@ -136,7 +137,7 @@ def test_a_benchmarks_split_is_kept_exactly_and_runs_no_code(tmp_path):
     skipped = [{"attr": "NA"}, {"set": "NA"}, {"obj": "cup"}]
     metadata = tmp_path / "metadata_compositional-split-natural.t7"
     listed = rows + [rows[0] | each | {"image": "absent.png"} for each in skipped]
-    torch.save(listed, metadata, _use_new_zipfile_serialization=False)
+    torch.save(listed, metadata, _use_new_zipfile_serialization=zipped)
 
     fitted = ci.fit(tmp_path, out=tmp_path.with_suffix(".out"), size=16, epochs=1, quiet=True)
     assert fitted.report["unseen"] == ["red circle"]
@@ -152,7 +153,7 @@ def test_a_benchmarks_split_is_kept_exactly_and_runs_no_code(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    torch.save([Code()], metadata)
+    torch.save([Code()], metadata, _use_new_zipfile_serialization=zipped)
     with pytest.raises(ci.Problem, match="more than plain names"):
         read(tmp_path)
     assert not (tmp_path / "ran").exists()

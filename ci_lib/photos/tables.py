@@ -2,6 +2,8 @@
 
 import csv
 import os
+import pickle
+import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -83,6 +85,21 @@ def in_memory(data: Any, labels: Any) -> pd.DataFrame:
     return frame.assign(file=images)
 
 
+def plain_data(path: Path) -> Any:
+    """What torch.save wrote, without running any code in it."""
+    if zipfile.is_zipfile(path):
+        return torch.load(path, weights_only=True)
+
+    class Plain(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            raise pickle.UnpicklingError(name)
+
+    # The benchmarks' own files are in an older format, which PyTorch no longer loads safely.
+    # It is three pickles of header, and then the data.
+    with path.open("rb") as file:
+        return [Plain(file, encoding="utf-8").load() for _ in range(4)][-1]
+
+
 def read_benchmark(root: Path) -> Table:
     """The layout of UT-Zappos and MIT-States. Its closed world is the training and test pairs."""
     pairs, path = [], root
@@ -90,12 +107,12 @@ def read_benchmark(root: Path) -> Table:
         for part in ("train", "test"):
             text = (path := root / SPLIT / f"{part}_pairs.txt").read_text(encoding="utf-8-sig")
             pairs += [(a, b) for a, b in map(str.split, filter(str.strip, text.splitlines()))]
-        listed = torch.load(path := root / f"metadata_{SPLIT}.t7", weights_only=True)
+        listed = plain_data(path := root / f"metadata_{SPLIT}.t7")
         frame = pd.DataFrame(
             [[each[k] for k in ("image", "attr", "obj", "set")] for each in listed]
         )
         frame.columns = ["file", "attribute", "object", "split"]
-    except Exception as error:  # torch.load fails in many ways
+    except Exception as error:  # unpickling fails in many ways
         cause = getattr(error, "strerror", "it is damaged, or holds more than plain names")
         raise Problem(f"Cannot read {path}: {cause}.") from None
     known = pd.MultiIndex.from_frame(frame[["attribute", "object"]]).isin(pairs)
