@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SUPPORTED := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+VERSION := $(shell cat .python-version)
+check = $(1) -c 'import sys; sys.exit(sys.version_info < tuple(map(int, "$(VERSION)".split("."))))' \
+  || { echo "$(1) is not Python $(VERSION) or later. $(2)" >&2; exit 1; }
 
 .PHONY: paper test quick browser benchmark
 
@@ -26,11 +28,11 @@ browser: .venv/browser
 benchmark: .venv/ready
 	$(BIN)/python tests/benchmark.py training tricks rest photos precision
 
-# A .venv that works is kept, with whatever its owner has added to it. Any other is made anew.
-.venv/ready: pyproject.toml constraints.txt
-	@{ $(BIN)/python $(SUPPORTED) && $(BIN)/python -m pip --version; } >/dev/null 2>&1 || { \
-	  $(PYTHON) $(SUPPORTED) || { echo "$(PYTHON) is not Python 3.11 or later." \
-	    "Name one that is, as in: make PYTHON=python3.12" >&2; exit 1; }; \
+# A .venv that works is never replaced, since its owner may have added to it.
+.venv/ready: pyproject.toml constraints.txt .python-version
+	@$(BIN)/python -m pip --version >/dev/null 2>&1 || { \
+	  $(call check,$(PYTHON),Name one that is: make PYTHON=python$(VERSION)); \
 	  $(PYTHON) -m venv --clear .venv; }
+	@$(call check,$(BIN)/python,Move or delete .venv so that make can set up a new one.)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

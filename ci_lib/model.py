@@ -85,7 +85,7 @@ class Network(nn.Module):
     def on(self, device: str) -> "Network":
         """Move there. Channels-last memory is faster, but batch norm fails with it on MPS."""
         self.layout = torch.contiguous_format if device == "mps" else torch.channels_last
-        self.to(memory_format=self.layout).to(device)  # type: ignore[call-overload]
+        self.to(memory_format=self.layout).to(device)
         return self
 
     @property

@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -169,9 +170,22 @@ def test_ctrl_c_in_a_notebook_stops_reproduce_with_one_line(send, tmp_path):
     assert not (tmp_path / "figures").exists()
 
 
-def test_make_refuses_an_old_python_before_it_makes_anything(tmp_path):
+def test_make_refuses_an_old_python_and_keeps_a_venv_made_with_it(tmp_path):
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):
         shutil.copy(ROOT / name, tmp_path)
-    done = subprocess.run(["make", "PYTHON=false"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode and "not Python 3.11 or later" in done.stderr
+    (tmp_path / ".python-version").write_text("3.99\n")
+
+    def refusal():
+        command = ["make", f"PYTHON={sys.executable}"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode and "not Python 3.99 or later" in done.stderr
+        return done.stderr
+
+    assert "make PYTHON=python3.99" in refusal()
     assert not (tmp_path / ".venv").exists()
+
+    (python := tmp_path / ".venv" / "bin" / "python").parent.mkdir(parents=True)
+    python.write_text(script := f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    assert "Move or delete .venv" in refusal()
+    assert python.read_text() == script

@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -188,8 +188,7 @@ def train_all(
             yield partial(work, index, run, hardware, earlier)
 
     def tasks() -> Iterator[Any]:
-        left = jobs()
-        while together := list(islice(left, group)):
+        for together in batched(jobs(), group):
             # No arguments: Dask would park large ones on one worker, and lose them with it.
             yield joblib.delayed(partial(work_together, together))()
 
