@@ -309,8 +309,7 @@ nb.conclude(
 nb.conclude(
     "short_copies",
     "The paper's stronger claim, that falsely labelled copies of images help further, does not "
-    "hold in our main runs on its shapes, but it may depend on settings that the paper leaves "
-    "open.",
+    "hold in our main runs on its shapes.",
     five.signs("Expanded probe", "Standard probe") == "--",
 )
 

@@ -478,10 +478,39 @@ final = screened(best_three, scale=large, seeds=min(nb.parameters.seeds or CHOOS
 nb.save_table(tabulate(final), "finalists")
 
 # %% jupyter={"source_hidden": true}
+# Draw Figure 11.
+finalists, literal = ranked(final), nb.results()
+best, best_probe = finalists.index[0]
+closest = final[final.reading == best]
+held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
+figure, axes = plt.subplots(1, 4, figsize=(8.4, 3.1), sharey=True)
+for ax, title in zip(axes, list(tables.CONDITIONS)[1:], strict=True):
+    ours = {f"literal, {tables.evidence(literal)}": (tables.rows_of(literal, title), "0.55", -0.2)}
+    if title in cheap(best_probe):
+        part = tables.rows_of(closest, cheap(best_probe)[title])
+        ours[f"row {best}, chosen by fit, {tables.evidence(final)}"] = part, "C0", 0.2
+    for label, (part, ink, shift) in ours.items():
+        for y, name in enumerate(held_out):
+            x = 100 * stats.per_seed(part, class_name=name)
+            ax.plot(x, [y + shift] * len(x), ".", color=ink, alpha=0.4, ms=4)
+            ax.plot(x.mean(), y + shift, "o", color=ink, ms=6, label=None if y else label)
+    ax.plot(published[title][held_out], range(4), "x", color="black", ms=7, label="published")
+    ax.set(title=title, xlim=(-5, 105), ylim=(3.6, -0.6), xlabel="Accuracy (%)")
+    ax.grid(axis="x")
+axes[0].set_yticks(range(4), held_out)
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+nb.save_figure(
+    figure,
+    "fig11_readings",
+    "The published accuracies, beside our literal reading and the closest other one. Small dots "
+    "are seeds, and large ones their means. The other reading was chosen by its fit to these very "
+    "numbers, and has no runs with false copies at this scale yet.",
+)
+
+# %% jupyter={"source_hidden": true}
 # Conclude.
 probes = screen.query("method == 'standard' and head.str.startswith('probe')")
 probes = probes.groupby(["reading", "head"]).accuracy.mean()
-finalists = ranked(final)
 nb.conclude(
     "readings",
     f"Over {len(distance)} readings, the standard probe names from {share(probes.min())} to "
@@ -496,11 +525,12 @@ nb.conclude(
     "background, ordinary named colours and a ReLU after the last convolution. It is only the best "
     "of a poor set, so it is no guess at what the author did.",
     (finalists > distance[finalists.index]).all(),
-    rows[finalists.index[0][0]] == CLOSEST and finalists.index[0][1] == "probe",
+    (rows[best], best_probe) == (CLOSEST, "probe"),
 )
 
 # %% [markdown]
-# With three seeds, the order of neighbouring rows is uncertain.
+# With three seeds, the order of neighbouring rows is uncertain. The design's next step is to test
+# `closest` on the eight published accuracies that did not choose it. **That test has not run.**
 #
 # ## Which settings matter most?
 #
@@ -538,55 +568,6 @@ nb.conclude(
 )
 
 # %% [markdown]
-# ## Does the closest reading predict the rest?
-#
-# The paper publishes eight more accuracies, those of the expanded and random probes. They took no
-# part in the choice, and we named `closest` before it had any run with false copies. So they are a
-# fair test of it. Our design set that test beforehand. On seeds 3 to 12, the three probes must fall
-# in the paper's order on both holdouts, and the eight numbers must be within 10 points on average.
-
-# %%
-literal = nb.results()
-closest = nb.study("closest", list(ci.METHODS), scale=large, reading="closest")
-fresh = closest[closest.seed >= min(CHOOSING, closest.seed.max())]
-tested = fresh[fresh.seed < CHOOSING + 10]
-
-PROBES = {
-    name: tables.CONDITIONS[name] for name in ("Standard probe", "Expanded probe", "Random probe")
-}
-with_copies = {name: PROBES[name] for name in ("Expanded probe", "Random probe")}
-missed_by = distance_of(tested, with_copies)
-test = tables.summary(tested, list(PROBES)).droplevel("Scale")
-test["Published %"] = [f"{100 * tables.published_average(*each):.1f}" for each in test.index]
-nb.save_table(test, "prediction")
-
-# %% jupyter={"source_hidden": true}
-# Draw Figure 11.
-held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
-figure, axes = plt.subplots(1, 4, figsize=(8.4, 3.1), sharey=True)
-for ax, title in zip(axes, list(tables.CONDITIONS)[1:], strict=True):
-    for part, ink, shift in [(literal, "0.55", -0.2), (fresh, "C0", 0.2)]:
-        label = f"{part.reading.iloc[0]}, {part.seed.nunique()} seeds"
-        label += ", chosen by fit" * (part is fresh)
-        for y, name in enumerate(held_out):
-            x = 100 * stats.per_seed(tables.rows_of(part, title), class_name=name)
-            ax.plot(x, [y + shift] * len(x), ".", color=ink, alpha=0.4, ms=4)
-            ax.plot(x.mean(), y + shift, "o", color=ink, ms=6, label=None if y else label)
-    ax.plot(published[title][held_out], range(4), "x", color="black", ms=7, label="published")
-    ax.set(title=title, xlim=(-5, 105), ylim=(3.6, -0.6), xlabel="Accuracy (%)")
-    ax.grid(axis="x")
-axes[0].set_yticks(range(4), held_out)
-figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-nb.save_figure(
-    figure,
-    "fig11_readings",
-    "The published accuracies, beside our two readings. Small dots are seeds, and large ones their "
-    "means. The closest reading was chosen by its fit to the two left panels, on three seeds that "
-    "are not drawn. The two right panels are its test.",
-    pd.concat([literal, fresh]).query("head in ['own', 'probe']"),
-)
-
-# %% [markdown]
 # ## When does expansion help?
 #
 # For each reading we subtract the standard network's accuracy from the expanded one's, and plot
@@ -596,6 +577,7 @@ nb.save_figure(
 
 # %%
 EXPLAINED = [name for name, row in rows.items() if row.images == 1]
+rectified_rows = [name for name in EXPLAINED if rows[name].activation != "none"]
 methods = "standard", "expanded"
 effects = [nb.study("expansion", methods, reading=name, heads=HEADS) for name in EXPLAINED]
 effects = pd.concat([*effects, nb.results(*methods, all_scales=True)])
@@ -605,6 +587,7 @@ effects = effects.query(READ)
 # %% jupyter={"source_hidden": true}
 # Draw Figure 17.
 table = []
+inks = {"Literal reading": "0.3", "Rows without a ReLU": "C0", "Rows that end in a ReLU": "C1"}
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True)
 for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "scale", "holdout"]):
     before, after = (part[part.method == method] for method in methods)
@@ -620,20 +603,21 @@ for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "s
     if head == "probe-unfrozen":  # in the table only
         continue
     ax, point = axes[int(head == "words")], (100 * before.accuracy.mean(), 100 * gain.value)
-    look = {"fmt": "os"[holdout == "B"], "color": "0.3" if reading == "literal" else "C0"}
+    kind = 0 if reading == "literal" else 1 + (reading in rectified_rows)
+    look = {"fmt": "os"[holdout == "B"], "color": list(inks.values())[kind]}
     ax.errorbar(*point, 100 * (gain.high - gain.value), elinewidth=0.6, **look)
-    short = f"{ci.SCALES[at].data.size} px" if reading == "literal" else reading
-    ax.annotate(short, point, (4, 3), textcoords="offset points", size=7, color=look["color"])
 for ax, title in zip(axes, ["Read by the probe", "Read by the words head"], strict=True):
     ax.axhline(0, color="0.6", lw=0.8)
     ax.set(title=title, xlabel="Holdout accuracy of the standard network (%)", xlim=(0, 108))
 axes[0].set_ylabel("Expanded minus standard (points)")
+keys = [plt.Line2D([], [], color=ink, marker="o", ls="") for ink in inks.values()]
+figure.legend(keys, inks, loc="outside upper center", ncols=3)
 nb.save_figure(
     figure,
     "fig17_expansion",
     "What false copies add, against how good the network already is without them. Circles are "
-    "holdout A and squares are B, with 95% intervals. Grey is the literal reading at two image "
-    "sizes, and blue is a numbered row of the design.",
+    "holdout A and squares are B, with 95% intervals. The literal reading appears at two image "
+    "sizes.",
     effects,
 )
 gains = pd.DataFrame(table).set_index(["Head", "Reading", "Holdout"])
@@ -655,49 +639,109 @@ nb.conclude(
 # %% [markdown]
 # ## Where false copies help, is it the labels or the longer training?
 #
-# The rows fall into two groups, by whether the network ends in a ReLU. A trial had suggested that
-# this matters, so we average each seed over a group's rows and both holdouts.
+# The rows fall into two groups, by whether the network ends in a ReLU, with or without batch norm
+# before it. A trial had suggested that this matters. So we average each seed over a group's rows
+# and both holdouts.
 #
 # The expanded network also trains for five times as many steps as the standard one. After seeing
-# these results we therefore added the control with true labels to the rows with a ReLU.
+# these results, we therefore added the control with true labels to the three rows that gain most,
+# which are 7, 8 and 11.
 
 # %%
-RECTIFIED = [name for name in EXPLAINED if rows[name].activation != "none"]
+CONTROLLED = [name for name in EXPLAINED if name in ("7", "8", "11")]
 control = ci.Method("true copies", true_copies, length=4)
-longer = [nb.study("expansion", [control], reading=name, heads=HEADS) for name in RECTIFIED]
-by_row = pd.concat([effects[effects.reading != "literal"], *longer]).query(READ)
-by_row["Ending"] = np.where(by_row.reading.isin(RECTIFIED), "ReLU", "none")
-pooled = by_row.groupby(["Ending", "head", "method", "seed"]).mean(numeric_only=True)
+longer = [nb.study("expansion", [control], reading=name, heads=HEADS) for name in CONTROLLED]
+by_row = effects[effects.reading.isin(EXPLAINED)]
+grouped = {
+    "No ReLU": by_row[~by_row.reading.isin(rectified_rows)],
+    "ReLU": by_row[by_row.reading.isin(rectified_rows)],
+    "With control": pd.concat([by_row[by_row.reading.isin(CONTROLLED)], *longer]).query(READ),
+}
+pooled = pd.concat(grouped, names=["group", None])
+pooled = pooled.groupby(["group", "head", "method", "seed"]).mean(numeric_only=True)
 
 
-def change(ending, head, against="standard", column="accuracy"):
+def change(group, head, against="standard", column="accuracy"):
     """What false copies add to another kind of training, paired by seed."""
-    runs = pooled.loc[ending, head][column]
+    runs = pooled.loc[group, head][column]
     return stats.mean(runs["expanded"] - runs[against])
 
 
 # %% jupyter={"source_hidden": true}
-# Tabulate the two groups.
+# Tabulate the groups.
 trainings = {"standard": "No copies", "true copies": "True labels", "expanded": "False copies"}
 table = {}
-for (ending, head), part in pooled.groupby(["Ending", "head"]):
+for (group, head), part in pooled.groupby(["group", "head"]):
     for method in [each for each in trainings if each in part.index.unique("method")]:
-        runs, line = pooled.loc[ending, head, method], {}
+        runs, line = pooled.loc[group, head, method], {}
         for title, column in [("", "accuracy"), (", calibrated", "calibrated_accuracy")]:
             seen = 100 * runs[column.replace("accuracy", "seen_accuracy")].mean()
             line[f"Holdout{title}"] = f"{stats.mean(runs[column]).text(share=True)} at {seen:.1f}"
-            gain = change(ending, head, method, column).text()
+            gain = change(group, head, method, column).text()
             line[f"False copies add{title}"] = gain * (method != "expanded")
-        table[ending, head, trainings[method]] = line
-table = pd.DataFrame.from_dict(table, "index").rename_axis(["Ending", "Head", "Training"])
+        table[group, head, trainings[method]] = line
+table = pd.DataFrame.from_dict(table, "index").rename_axis(["Rows", "Head", "Training"])
 nb.save_table(table, "endings")
 
 # %% [markdown]
 # Each accuracy is in percent, with its 95% interval, and is followed by the accuracy on seen
 # classes. "False copies add" is how many points the expanded network gains over that line.
 
+# %% jupyter={"source_hidden": true}
+# Conclude.
+rectified_probe = pooled.loc["ReLU", "probe"].groupby("method").mean()
+row_gains = by_row.query("head == 'probe'").pivot_table("accuracy", "reading", "method")
+row_gains = row_gains.expanded - row_gains.standard
+gained, level = change("ReLU", "probe"), change("ReLU", "probe", column="calibrated_accuracy")
+nb.conclude(
+    "relu",
+    "On the four rows whose network ends in a ReLU, the paper's main effect appears. False copies "
+    f"raise the probe from {share(rectified_probe.accuracy['standard'])} to "
+    f"{share(rectified_probe.accuracy['expanded'])}, at {tables.evidence(by_row)}. Seen accuracy "
+    f"falls from {share(rectified_probe.seen_accuracy['standard'])} to "
+    f"{share(rectified_probe.seen_accuracy['expanded'])}, and the gain shrinks to "
+    f"{100 * level.value:.0f} points once both probes are calibrated. On the two rows without a "
+    "ReLU there is no clear gain. The background may matter too, since both of those are black, "
+    "and the three rows that gain most are white.",
+    gained.low > 0 and level.low > 0 and level.value < gained.value,
+    rectified_probe.seen_accuracy["expanded"] < rectified_probe.seen_accuracy["standard"],
+    change("No ReLU", "probe").low < 0,
+    all(rows[name].background for name in row_gains.nlargest(3).index),
+)
+checked = pooled.loc["With control", "probe"].groupby("method").accuracy.mean()
+nb.conclude(
+    "longer",
+    "Longer training explains part of the gain. On the three rows that gain most, as many steps "
+    f"with true labels take the probe from {share(checked['standard'])} to "
+    f"{share(checked['true copies'])}, and false copies take it to {share(checked['expanded'])}. "
+    "Once both probes are calibrated, five seeds no longer show that false labels beat true ones.",
+    checked["standard"] < checked["true copies"],
+    change("With control", "probe", "true copies").low > 0,
+    change("With control", "probe", "true copies", "calibrated_accuracy").low < 0,
+)
+nb.conclude(
+    "relu_words",
+    "But on the rows with a ReLU, the words head gains nothing clear from false copies. It already "
+    "reads the standard network about as well as the probe reads the expanded one, and after "
+    "equally long training it does a little better with true labels than with false ones. So the "
+    "copies seem to make structure easier for the probe to find, more than they add to it.",
+    change("ReLU", "words").low < 0,
+    change("With control", "words", "true copies").high < 0,
+    abs(
+        pooled.loc["ReLU", "words", "standard"].accuracy.mean()
+        - rectified_probe.calibrated_accuracy["expanded"]
+    )
+    < 0.05,
+)
+nb.conclude(
+    "short_readings",
+    "It does hold with some other choices of the settings that the paper leaves open, though we "
+    "have shown that only on smaller images.",
+    gained.low > 0 and level.low > 0,
+)
+
 # %% [markdown]
 # **Try it.** Write a similarity that counts only the colour, and pass it as `equal_words` is
-# passed. Which held-out classes survive? Or run notebook 2 with `reading = "8"`, `scale = "small"`
-# and `seeds = 3`, to draw Figures 4 and 5 for that row after a few minutes of training.
-# [Notebook 9](09_real_images.ipynb) moves to real images.
+# passed. Which held-out classes survive? Or run notebook 2 with `reading = "closest"`,
+# `scale = "small"` and `seeds = 3`, to draw Figures 4 and 5 for that reading after a few minutes of
+# training. [Notebook 9](09_real_images.ipynb) moves to real images.

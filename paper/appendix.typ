@@ -81,6 +81,10 @@ than the first. It reaches the second once it has memorised which images got whi
 #results("expansion", keys: 2, labels: 3, size: 7pt)[
   Holdout and seen accuracy in percent, and the paired change in points. The words head is always calibrated.
 ]
+#results("endings", keys: 2, labels: 3, size: 6.8pt)[
+  The same runs at small scale, averaged over both holdouts and over a group of rows, with five seeds. Seen
+  accuracy follows each interval. "False copies add" is their gain in points over that line. Rows 7, 8 and 11 have the control.
+] <endings>
 
 The design of the readings has twelve rows, which vary five settings evenly: what follows the last
 convolution, the background, the palette, the number of images, and the loss that the scheduler
@@ -92,6 +96,7 @@ draws its own images. A reading's distance is its mean gap from eight published 
   accuracy in percent on blue-triangle, green-circle, red-circle and yellow-triangle, with seen accuracy
   in parentheses.
 ]
+#results("finalists", keys: 0, labels: 7, size: 7pt)[The best three rows again, with the same seeds at paper scale.]
 #results("settings")[
   Holdout and seen accuracy in percent, over all the rows that share a choice, with batch norm frozen.
   We did not plan this comparison, and it cannot show which settings act only together.

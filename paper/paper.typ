@@ -29,7 +29,7 @@
   *Abstract.* Can a network name a red circle if it has seen red things and circles, but never both
   at once? Abramov reports that a plain network can, if its training labels are blurred between
   classes with similar names. We rebuilt that study from its text.
-  #found("short_labels", "short_copies", "short_recipe", "short_real")
+  #found("short_labels", "short_copies", "short_readings", "short_recipe", "short_real")
   Every number here is computed from stored runs that anyone can repeat.
 ]
 
@@ -145,14 +145,23 @@ We then varied the open settings together, in a design that we fixed beforehand 
 #found("settings")
 
 We also ranked the readings by their distance from the published numbers (@readings). That ranking is
-an oracle's. #found("readings", "runner_up")
-
-#found("weak_probe") We tried that row first because a trial had pointed this way (@expansion).
-
-No other row has run with false copies yet, and none at paper scale. *The paper's main claim is
-therefore unsettled, and not refuted.* It may well hold for the author's own settings.
+an oracle's. #found("readings", "finalists")
 
 #chart("fig11_readings") <readings>
+
+== On some readings, false copies do help the probe
+
+The paper does not say whether anything follows its last convolution. Our literal reading has nothing
+there, but a ReLU, which sets negative values to zero, is just as usual. We trained with and without
+false copies on six rows of the design (@expansion, @endings). #found("relu")
+
+#found("longer")
+
+#found("relu_words")
+
+These runs are all at small scale, and the two scales can differ widely. Our design also has a test of
+the closest reading at paper scale, which has not run. *So the paper's main claim fails on one
+reading and holds on others, and we cannot yet say that it holds at the paper's own scale.*
 
 == A cheaper recipe solves the twelve shapes, but not forty-eight
 
@@ -219,7 +228,8 @@ new in the paper is to let soft labels reach a class that has none.
 
 *What should a practitioner do?* If you already have a trained classifier, and its class names are made
 of shared words, try the probe first. It takes seconds and needs no new images, but check what it
-costs your seen classes. We would not add fixed false copies, which take five times the training.
+costs your seen classes. If the probe does badly, as it may after a ReLU, try the words head before
+false copies, which take five times the training.
 
 If you are free to design the model, use the words directly. Score a class as the sum of its words,
 and set the unseen classes' bias on validation images. If your classes are everyday things with everyday
@@ -237,8 +247,7 @@ The author goes on to conjecture that language shapes human thought in the same 
 partly misleading signal over perception. Neither the paper's experiments nor ours test that.
 
 *Conclusion.* Labels alone can teach a plain network to name what it never saw, and that part of the
-paper stands. Whether false copies add to it depends on the head, and perhaps on details that the
-paper does not give.
+paper stands. Whether false copies add to it depends on the head, and on details that the paper does not give.
 
 *Checking this report.* `make paper` rebuilds every figure, table and number from the run records that
 ship with the code. Each conclusion is written in a notebook beside a check on those records, and the
