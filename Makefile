@@ -4,7 +4,7 @@ VERSION := $(shell cat .python-version)
 check = $(1) -c 'import sys; sys.exit(sys.version_info < tuple(map(int, "$(VERSION)".split("."))))' \
   || { echo "$(1) is not Python $(VERSION) or later. $(2)" >&2; exit 1; }
 
-.PHONY: paper test quick browser benchmark
+.PHONY: paper test types all-tests quick browser benchmark
 
 paper: .venv/ready
 	$(BIN)/python -m ci_lib reproduce
@@ -12,7 +12,12 @@ paper: .venv/ready
 test: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(MAKE) --jobs 2 --no-print-directory types all-tests
+
+types: .venv/ready
 	$(BIN)/mypy
+
+all-tests: .venv/ready
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 quick: .venv/ready

@@ -23,7 +23,8 @@ QUICK = ROOT / "notebooks" / "02_mixed_training.ipynb"
 
 
 def files(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path: path.read_bytes() for path in paths}
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -66,7 +67,7 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
             notebook.cells += [cell, nbformat.v4.new_code_cell(cell.source)] if again else [cell]
         nbformat.write(notebook, work / "notebooks" / path.name)
     shutil.copytree(smoke_folder, work / "results")  # --fresh must not use these
-    environment = os.environ | {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"}
+    environment = os.environ | {"PYTHONPATH": str(site)}
     arguments = "reproduce", "--scale", "smoke", "--seeds", 1, "--fresh", "--out", work
     done = cli(*arguments, cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr
