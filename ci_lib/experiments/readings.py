@@ -77,7 +77,9 @@ SCREENED = (
 )
 # Chosen by fit: of the rows that ran at paper scale, the nearest to eight published accuracies.
 CLOSEST = replace(SCREENED[7], name="closest")
-READINGS = {reading.name: reading for reading in (LITERAL, CLOSEST, *SCREENED)}
+# Row 1 with one change each, to tell the effect of the background from that of the ReLU.
+VARIED = (Reading("1-white", background=255), Reading("1-relu", activation="relu"))
+READINGS = {reading.name: reading for reading in (LITERAL, CLOSEST, *SCREENED, *VARIED)}
 
 
 def named_reading(name: str) -> Reading:
