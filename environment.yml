@@ -3,7 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.14  # conda-forge has no PyTorch for 3.15 yet
+  - python=3.13  # the newest on which we could install conda-forge's PyTorch
   - pytorch-cpu>=2.11
   - jupyterlab
   - pip
