@@ -57,7 +57,7 @@ from torch import nn
 import ci_lib as ci
 from ci_lib import stats
 from ci_lib.distortions import expanded, mixed
-from ci_lib.experiments.readings import CLOSEST, SCREENED
+from ci_lib.experiments.readings import CLOSEST, READINGS, SCREENED, VARIED
 from ci_lib.model import cnn
 from ci_lib.report import tables
 from ci_lib.report.notebook import open_notebook
@@ -573,13 +573,14 @@ nb.conclude(
 # For each reading we subtract the standard network's accuracy from the expanded one's, and plot
 # that against how good the standard network already is. The left panel reads both networks with the
 # paper's probe, and the right one with our `words` head. These runs cover the literal reading at
-# its two scales, and the six rows that have the usual number of images.
+# its two scales, the six rows that have the usual number of images, and two variants of row 1 that
+# the last section explains.
 
 # %%
 EXPLAINED = [name for name, row in rows.items() if row.images == 1]
 rectified_rows = [name for name in EXPLAINED if rows[name].activation != "none"]
-methods = "standard", "expanded"
-effects = [nb.study("expansion", methods, reading=name, heads=HEADS) for name in EXPLAINED]
+methods, studied = ("standard", "expanded"), EXPLAINED + [each.name for each in VARIED]
+effects = [nb.study("expansion", methods, reading=name, heads=HEADS) for name in studied]
 effects = pd.concat([*effects, nb.results(*methods, all_scales=True)])
 READ = "head in ['probe', 'probe-unfrozen', 'words']"
 effects = effects.query(READ)
@@ -603,7 +604,7 @@ for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "s
     if head == "probe-unfrozen":  # in the table only
         continue
     ax, point = axes[int(head == "words")], (100 * before.accuracy.mean(), 100 * gain.value)
-    kind = 0 if reading == "literal" else 1 + (reading in rectified_rows)
+    kind = 0 if reading == "literal" else 1 + (READINGS[reading].activation != "none")
     look = {"fmt": "os"[holdout == "B"], "color": list(inks.values())[kind]}
     ax.errorbar(*point, 100 * (gain.high - gain.value), elinewidth=0.6, **look)
 for ax, title in zip(axes, ["Read by the probe", "Read by the words head"], strict=True):
@@ -644,34 +645,36 @@ nb.conclude(
 # and both holdouts.
 #
 # The expanded network also trains for five times as many steps as the standard one. After seeing
-# these results, we therefore added the control with true labels to the three rows that gain most,
-# which are 7, 8 and 11.
+# these results, we therefore added the control with true labels to the rows with a ReLU.
 
 # %%
-CONTROLLED = [name for name in EXPLAINED if name in ("7", "8", "11")]
 control = ci.Method("true copies", true_copies, length=4)
-longer = [nb.study("expansion", [control], reading=name, heads=HEADS) for name in CONTROLLED]
+longer = [nb.study("expansion", [control], reading=name, heads=HEADS) for name in rectified_rows]
 by_row = effects[effects.reading.isin(EXPLAINED)]
 grouped = {
     "No ReLU": by_row[~by_row.reading.isin(rectified_rows)],
-    "ReLU": by_row[by_row.reading.isin(rectified_rows)],
-    "With control": pd.concat([by_row[by_row.reading.isin(CONTROLLED)], *longer]).query(READ),
+    "ReLU": pd.concat([by_row[by_row.reading.isin(rectified_rows)], *longer]).query(READ),
 }
+grouped |= {f"row {name}": part for name, part in effects.groupby("reading") if name in studied}
 pooled = pd.concat(grouped, names=["group", None])
 pooled = pooled.groupby(["group", "head", "method", "seed"]).mean(numeric_only=True)
 
 
-def change(group, head, against="standard", column="accuracy"):
-    """What false copies add to another kind of training, paired by seed."""
+def added(group, head, against="standard", column="accuracy"):
+    """What false copies add to another kind of training, for each seed."""
     runs = pooled.loc[group, head][column]
-    return stats.mean(runs["expanded"] - runs[against])
+    return runs["expanded"] - runs[against]
+
+
+def change(*arguments, **options):
+    return stats.mean(added(*arguments, **options))
 
 
 # %% jupyter={"source_hidden": true}
 # Tabulate the groups.
 trainings = {"standard": "No copies", "true copies": "True labels", "expanded": "False copies"}
 table = {}
-for (group, head), part in pooled.groupby(["group", "head"]):
+for (group, head), part in pooled.loc[["No ReLU", "ReLU"]].groupby(["group", "head"]):
     for method in [each for each in trainings if each in part.index.unique("method")]:
         runs, line = pooled.loc[group, head, method], {}
         for title, column in [("", "accuracy"), (", calibrated", "calibrated_accuracy")]:
@@ -690,8 +693,6 @@ nb.save_table(table, "endings")
 # %% jupyter={"source_hidden": true}
 # Conclude.
 rectified_probe = pooled.loc["ReLU", "probe"].groupby("method").mean()
-row_gains = by_row.query("head == 'probe'").pivot_table("accuracy", "reading", "method")
-row_gains = row_gains.expanded - row_gains.standard
 gained, level = change("ReLU", "probe"), change("ReLU", "probe", column="calibrated_accuracy")
 nb.conclude(
     "relu",
@@ -701,32 +702,32 @@ nb.conclude(
     f"falls from {share(rectified_probe.seen_accuracy['standard'])} to "
     f"{share(rectified_probe.seen_accuracy['expanded'])}, and the gain shrinks to "
     f"{100 * level.value:.0f} points once both probes are calibrated. On the two rows without a "
-    "ReLU there is no clear gain. The background may matter too, since both of those are black, "
-    "and the three rows that gain most are white.",
+    "ReLU there is no clear gain.",
     gained.low > 0 and level.low > 0 and level.value < gained.value,
     rectified_probe.seen_accuracy["expanded"] < rectified_probe.seen_accuracy["standard"],
     change("No ReLU", "probe").low < 0,
-    all(rows[name].background for name in row_gains.nlargest(3).index),
 )
-checked = pooled.loc["With control", "probe"].groupby("method").accuracy.mean()
+checked = rectified_probe.accuracy
+over_true = change("ReLU", "probe", "true copies", "calibrated_accuracy")
 nb.conclude(
     "longer",
-    "Longer training explains part of the gain. On the three rows that gain most, as many steps "
+    "Longer training explains part of the gain. On the rows with a ReLU, as many steps "
     f"with true labels take the probe from {share(checked['standard'])} to "
     f"{share(checked['true copies'])}, and false copies take it to {share(checked['expanded'])}. "
-    "Once both probes are calibrated, five seeds no longer show that false labels beat true ones.",
+    f"Once both probes are calibrated, the false labels lead by only {100 * over_true.value:.0f} "
+    "points, which five seeds barely establish.",
     checked["standard"] < checked["true copies"],
-    change("With control", "probe", "true copies").low > 0,
-    change("With control", "probe", "true copies", "calibrated_accuracy").low < 0,
+    change("ReLU", "probe", "true copies").low > 0,
+    0 < over_true.low < 0.02,
 )
 nb.conclude(
     "relu_words",
     "But on the rows with a ReLU, the words head gains nothing clear from false copies. It already "
     "reads the standard network about as well as the probe reads the expanded one, and after "
-    "equally long training it does a little better with true labels than with false ones. So the "
+    "equally long training it does as well with true labels as with false ones. So the "
     "copies seem to make structure easier for the probe to find, more than they add to it.",
     change("ReLU", "words").low < 0,
-    change("With control", "words", "true copies").high < 0,
+    change("ReLU", "words", "true copies").value < 0,
     abs(
         pooled.loc["ReLU", "words", "standard"].accuracy.mean()
         - rectified_probe.calibrated_accuracy["expanded"]
@@ -738,6 +739,48 @@ nb.conclude(
     "It does hold with some other choices of the settings that the paper leaves open, though we "
     "have shown that only on smaller images.",
     gained.low > 0 and level.low > 0,
+)
+
+# %% [markdown]
+# ## Is it the ReLU, or the background?
+#
+# Both rows without a ReLU have a black background, and three of the four with one are white. To
+# tell the two settings apart, we take row 1, which is black and has no ReLU, and change one of them
+# at a time. The last column of the table shows how much that changes the gain from false copies.
+
+# %%
+variants, table = ["row 1", *(f"row {each.name}" for each in VARIED)], {}
+for title, head, column in [
+    ("probe", "probe", "accuracy"),
+    ("probe, calibrated", "probe", "calibrated_accuracy"),
+    ("words", "words", "accuracy"),
+]:
+    for name in variants:
+        means = 100 * pooled.loc[name, head].groupby("method").mean()
+        seen, gain = column.replace("accuracy", "seen_accuracy"), added(name, head, column=column)
+        line = {trainings[m]: f"{means[column][m]:.1f} at {means[seen][m]:.1f}" for m in methods}
+        line["Gain"] = stats.mean(gain)
+        line["Gain over row 1's"] = stats.mean(gain - added("row 1", head, column=column))
+        table[title, name] = line
+causes = pd.DataFrame.from_dict(table, "index").rename_axis(["Head", "Reading"])
+table = causes.map(lambda cell: cell if isinstance(cell, str) else cell.text())
+table.loc[(slice(None), "row 1"), "Gain over row 1's"] = "baseline"
+nb.save_table(table, "causes")
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+plain, on_white, with_relu = causes.Gain["probe"][variants]
+calibrated_white = causes.Gain["probe, calibrated", "row 1-white"]
+nb.conclude(
+    "causes",
+    "We cannot say that the ReLU is the cause, since most of the rows with one also have a white "
+    "background. When we change one setting at a time, a ReLU adds "
+    f"{100 * (with_relu.value - plain.value):.0f} points to the gain from false copies, and a "
+    f"white background adds {100 * (on_white.value - plain.value):.0f}. Five seeds establish "
+    "neither. On white, false copies do help the calibrated probe without any ReLU.",
+    with_relu.value > plain.value < on_white.value,
+    all(each.low < 0 for each in causes["Gain over row 1's"]["probe"][variants[1:]]),
+    calibrated_white.low > 0,
 )
 
 # %% [markdown]

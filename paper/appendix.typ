@@ -83,8 +83,12 @@ than the first. It reaches the second once it has memorised which images got whi
 ]
 #results("endings", keys: 2, labels: 3, size: 6.8pt)[
   The same runs at small scale, averaged over both holdouts and over a group of rows, with five seeds. Seen
-  accuracy follows each interval. "False copies add" is their gain in points over that line. Rows 7, 8 and 11 have the control.
+  accuracy follows each interval. "False copies add" is their gain in points over that line.
 ] <endings>
+#results("causes", size: 7pt)[
+  Row 1, and the same with a white background or a ReLU, at small scale with five seeds. Cells give holdout
+  accuracy at seen accuracy, in percent over both holdouts. Gains are in points.
+] <causes>
 
 The design of the readings has twelve rows, which vary five settings evenly: what follows the last
 convolution, the background, the palette, the number of images, and the loss that the scheduler

@@ -159,6 +159,8 @@ false copies on six rows of the design (@expansion, @endings). #found("relu")
 
 #found("relu_words")
 
+#found("causes") @causes has those runs.
+
 These runs are all at small scale, and the two scales can differ widely. Our design also has a test of
 the closest reading at paper scale, which has not run. *So the paper's main claim fails on one
 reading and holds on others, and we cannot yet say that it holds at the paper's own scale.*
