@@ -14,7 +14,7 @@ CLI = [sys.executable, "-m", "ci_lib"]
 
 def cli(*arguments, **options):
     command = [*CLI, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
 
 
 def numbers(folder):

@@ -13,7 +13,7 @@ from support import ROOT
 import ci_lib as ci
 from ci_lib.experiments import pipeline
 from ci_lib.experiments.frames import manifest, read_folder, shipped_seeds
-from ci_lib.experiments.keys import matches
+from ci_lib.experiments.keys import matcher
 from ci_lib.report.notebook import Notebook
 from ci_lib.report.parameters import resolve
 from ci_lib.report.reproduce import reproduce
@@ -27,7 +27,7 @@ def test_every_reported_run_is_shipped_under_todays_settings():
     runs += ci.plan("small", 10, ["reliable", "unfaded"]) + ci.plan("paper", 10, "reliable")
     for run, record in zip(runs, ci.sweep(runs), strict=True):
         # Defaults are not in a key, so this is what notices when one is changed.
-        assert matches(record.settings, run)
+        assert matcher(run)(record.settings)
         assert all(
             map(matches, (head.settings for head in record.heads.values()), run.method.heads)
         )

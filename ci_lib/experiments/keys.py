@@ -10,7 +10,7 @@ import json
 import re
 import sys
 import tokenize
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import PurePath
@@ -30,8 +30,8 @@ def key(settings: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def matches(stored: Any, settings: object) -> bool:
-    """Whether `stored` describes these settings, but for any at their defaults that are newer."""
+def matcher(settings: object) -> Callable[[Any], bool]:
+    """Tests whether stored settings are these, but for any at their defaults that are newer."""
 
     def within(part: Any, whole: Any) -> bool:
         if isinstance(part, dict) and isinstance(whole, dict):
@@ -40,8 +40,8 @@ def matches(stored: Any, settings: object) -> bool:
             return len(part) == len(whole) and all(map(within, part, whole))
         return bool(part == whole)
 
-    least, stored, most = essence([describe(settings, False), stored, describe(settings)])
-    return within(least, stored) and within(stored, most)
+    least, most = essence([describe(settings, False), describe(settings)])
+    return lambda stored: within(least, bare := essence(stored)) and within(bare, most)
 
 
 def is_readers(described: Any) -> bool:
@@ -90,11 +90,13 @@ def describe(value: Any, defaults: bool = True, within: tuple[object, ...] = ())
         return describe(each, defaults, (*within, value))
 
     def chosen(pairs: dict[str, tuple[object, object]]) -> dict[str, Any]:
-        return {
-            name: part(given)
-            for name, (given, default) in pairs.items()
-            if defaults or default is dataclasses.MISSING or part(given) != part(default)
-        }
+        found = {}
+        for name, (given, default) in pairs.items():
+            if defaults or default is dataclasses.MISSING:
+                found[name] = part(given)
+            elif given is not default and (described := part(given)) != part(default):
+                found[name] = described
+        return found
 
     if any(value is outer for outer in within):
         return "itself"
@@ -185,7 +187,7 @@ def _identity(code: Any, part: Callable[[object], Any]) -> Any:
 
 def _used_by(function: FunctionType) -> dict[str, object]:
     """Its defaults, and what it reads from outside, down to attributes of a reader's modules."""
-    steps = list(_instructions(function.__code__))
+    steps = _instructions(function.__code__)
     names = {step.argval for step in steps if isinstance(step.argval, str)}
     used = dict(inspect.getclosurevars(function).nonlocals)
     for step in steps:
@@ -205,8 +207,7 @@ def _used_by(function: FunctionType) -> dict[str, object]:
     return {name: opened(value) for name, value in used.items()} | {"its defaults": defaults}
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _instructions(inner)
+@cache
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*dis.get_instructions(code), *(step for each in inner for step in _instructions(each))]

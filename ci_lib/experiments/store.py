@@ -9,7 +9,7 @@ import msgspec
 
 from ..errors import Problem
 from .files import SHIPPED_RESULTS, digest, workspace, write_atomically
-from .keys import is_readers, matches
+from .keys import is_readers, matcher
 from .plans import Run
 from .records import Record, read_record
 
@@ -46,10 +46,12 @@ class Store:
         """Give `run` the keys of an older record of it, in which a function's comments counted."""
         if is_readers(run.described[0]) and not self._existing(f"{run.key}.json"):
             older = (each for each in self._with_readers_code if each.seed == run.seed)
-            vars(run)["key"] = next((r.key for r in older if matches(r.settings, run)), run.key)
+            matches = matcher(run)
+            vars(run)["key"] = next((r.key for r in older if matches(r.settings)), run.key)
         if is_readers(run.described[1:]) and (record := self.record(run.key)):
             for place, head in enumerate(run.method.heads):
-                keys = (key for key, each in record.heads.items() if matches(each.settings, head))
+                matches = matcher(head)
+                keys = (key for key, each in record.heads.items() if matches(each.settings))
                 run.head_keys[place] = next(keys, run.head_keys[place])
 
     def embeddings(self, key: str) -> Path | None:

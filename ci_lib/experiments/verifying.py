@@ -21,7 +21,7 @@ from ..errors import Problem, check_whole
 from ..speed.hardware import has_bfloat16
 from .files import PROJECT, SHIPPED_RESULTS
 from .frames import read_folder, tidy
-from .keys import PROTOCOL, matches
+from .keys import PROTOCOL, matcher
 from .plans import Run, plan
 from .records import Record
 from .store import open_store
@@ -111,7 +111,7 @@ def rebuild(record: Record) -> Run:
     in_a_study = not runs and name == record.key
     if in_a_study or (runs and record.heads.keys() - set(runs[0].head_keys)):
         runs += filter(None, [study_runs().get(record.key)])
-    if not runs or not matches(record.settings, runs[0]):
+    if not runs or not matcher(runs[0])(record.settings):
         raise Problem(f"The record {record.key} is not the run that it claims, or not one of ours.")
     (run,) = distinct([replace(each) for each in runs])
     open_store(SHIPPED_RESULTS).adopt(run)
