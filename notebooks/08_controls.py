@@ -672,14 +672,19 @@ def change(*arguments, **options):
 
 # %% jupyter={"source_hidden": true}
 # Tabulate the groups.
+def scored(group, head, method, column):
+    runs = pooled.loc[group, head, method]
+    seen = 100 * runs[column.replace("accuracy", "seen_accuracy")].mean()
+    return f"{stats.mean(runs[column]).text(share=True)} at {seen:.1f}"
+
+
 trainings = {"standard": "No copies", "true copies": "True labels", "expanded": "False copies"}
 table = {}
 for (group, head), part in pooled.loc[["No ReLU", "ReLU"]].groupby(["group", "head"]):
     for method in [each for each in trainings if each in part.index.unique("method")]:
-        runs, line = pooled.loc[group, head, method], {}
+        line = {}
         for title, column in [("", "accuracy"), (", calibrated", "calibrated_accuracy")]:
-            seen = 100 * runs[column.replace("accuracy", "seen_accuracy")].mean()
-            line[f"Holdout{title}"] = f"{stats.mean(runs[column]).text(share=True)} at {seen:.1f}"
+            line[f"Holdout{title}"] = scored(group, head, method, column)
             gain = change(group, head, method, column).text()
             line[f"False copies add{title}"] = gain * (method != "expanded")
         table[group, head, trainings[method]] = line
@@ -736,8 +741,8 @@ nb.conclude(
 )
 nb.conclude(
     "short_readings",
-    "It does hold with some other choices of the settings that the paper leaves open, though we "
-    "have shown that only on smaller images.",
+    "False copies do help under some other choices of the settings that the paper leaves open, "
+    "though we have shown that only on smaller images.",
     gained.low > 0 and level.low > 0,
 )
 
@@ -746,9 +751,11 @@ nb.conclude(
 #
 # Both rows without a ReLU have a black background, and three of the four with one are white. To
 # tell the two settings apart, we take row 1, which is black and has no ReLU, and change one of them
-# at a time. The last column of the table shows how much that changes the gain from false copies.
+# at a time. The table gives holdout accuracy and then seen accuracy, as above. Its last column
+# shows how much each change adds to the gain from false copies.
 
-# %%
+# %% jupyter={"source_hidden": true}
+# Tabulate the variants.
 variants, table = ["row 1", *(f"row {each.name}" for each in VARIED)], {}
 for title, head, column in [
     ("probe", "probe", "accuracy"),
@@ -756,9 +763,8 @@ for title, head, column in [
     ("words", "words", "accuracy"),
 ]:
     for name in variants:
-        means = 100 * pooled.loc[name, head].groupby("method").mean()
-        seen, gain = column.replace("accuracy", "seen_accuracy"), added(name, head, column=column)
-        line = {trainings[m]: f"{means[column][m]:.1f} at {means[seen][m]:.1f}" for m in methods}
+        line = {trainings[each]: scored(name, head, each, column) for each in methods}
+        gain = added(name, head, column=column)
         line["Gain"] = stats.mean(gain)
         line["Gain over row 1's"] = stats.mean(gain - added("row 1", head, column=column))
         table[title, name] = line
@@ -776,8 +782,9 @@ nb.conclude(
     "We cannot say that the ReLU is the cause, since most of the rows with one also have a white "
     "background. When we change one setting at a time, a ReLU adds "
     f"{100 * (with_relu.value - plain.value):.0f} points to the gain from false copies, and a "
-    f"white background adds {100 * (on_white.value - plain.value):.0f}. Five seeds establish "
-    "neither. On white, false copies do help the calibrated probe without any ReLU.",
+    f"white background adds {100 * (on_white.value - plain.value):.0f}. Neither is established at "
+    f"{tables.evidence(by_row)}. On white, false copies do help the calibrated probe without any "
+    "ReLU.",
     with_relu.value > plain.value < on_white.value,
     all(each.low < 0 for each in causes["Gain over row 1's"]["probe"][variants[1:]]),
     calibrated_white.low > 0,

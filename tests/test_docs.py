@@ -14,9 +14,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     "page", ["README.md", "docs/api.md", "docs/own-images.md", "docs/tools.md"]
 )
 @pytest.mark.slow
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    if page != "README.md":  # workers are slow to start, so only that page's sweep has them
-        monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+def test_the_examples_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     write_folder(tmp_path / "pictures", count=3)
     write_folder(tmp_path / "new", count=1)

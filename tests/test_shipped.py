@@ -28,9 +28,8 @@ def test_every_reported_run_is_shipped_under_todays_settings():
     for run, record in zip(runs, ci.sweep(runs), strict=True):
         # Defaults are not in a key, so this is what notices when one is changed.
         assert matcher(run)(record.settings)
-        assert all(
-            map(matches, (head.settings for head in record.heads.values()), run.method.heads)
-        )
+        for head, stored in zip(run.method.heads, record.heads.values(), strict=False):
+            assert matcher(head)(stored.settings)
     named = ci.load_results().query("study in ['reproduction', 'reliable']")
     assert set(named.key) == {run.key for run in runs}
 
