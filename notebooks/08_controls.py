@@ -504,7 +504,7 @@ nb.save_figure(
     "fig11_readings",
     "The published accuracies, beside our literal reading and the closest other one. Small dots "
     "are seeds, and large ones their means. The other reading was chosen by its fit to these very "
-    "numbers, and has no runs with false copies at this scale yet.",
+    "numbers. It has too few runs with false copies at this scale to draw them.",
 )
 
 # %% jupyter={"source_hidden": true}
