@@ -2,17 +2,20 @@ import os
 import resource
 import signal
 import subprocess
+import time
 from dataclasses import replace
 from functools import partial
 from unittest.mock import Mock
 
 import psutil
 import pytest
+from joblib.externals.loky.process_executor import _ExecutorManagerThread
 from support import CLI, cli, numbers, wait_for
 
 import ci_lib as ci
 from ci_lib.__main__ import main
 from ci_lib.experiments import workers
+from ci_lib.experiments.store import Store
 from ci_lib.speed import hardware
 from ci_lib.speed.hardware import Hardware
 from ci_lib.training import adam
@@ -100,6 +103,22 @@ def test_a_full_disk_gives_one_message_and_no_half_record(tmp_path):
     assert done.returncode == 1 and f"error: Cannot write to {tmp_path}" in done.stderr
     assert "Traceback" not in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == [".claims"]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_stopping_just_after_a_run_was_handed_out_prints_no_traceback(tmp_path, monkeypatch):
+    def full(*_):
+        raise ci.Problem("The disk is full.")
+
+    def late(thread, check=_ExecutorManagerThread.is_shutting_down):
+        time.sleep(0.5)  # the sweep stops while the pool's thread has yet to queue the next run
+        return check(thread)
+
+    monkeypatch.setattr(Store, "save", full)
+    monkeypatch.setattr(_ExecutorManagerThread, "is_shutting_down", late)
+    with pytest.raises(ci.Problem, match="disk is full"):
+        ci.sweep(ci.plan("smoke", 4, "mixed", "A"), tmp_path, workers=2)
 
 
 def test_a_read_only_folder_is_refused_before_training(run, tmp_path, capsys):

@@ -29,6 +29,7 @@ WORKER_BYTES = 700 * 2**20  # PyTorch and one run's activations, before its imag
 TYPICAL_SPEED = {"bfloat16": 4e6, "float32": 1.2e6}
 STREAMS = 6  # runs that fill a card, side by side
 WORTH_COMPILING = 2e10  # pixels: over a minute's training, even on a large card
+LOKY_THREAD = "ExecutorManagerThread"
 
 
 def estimate(pixels: int, workers: int, hardware: Hardware) -> str:
@@ -100,14 +101,24 @@ def follow_parent(parent: int, sweep: str) -> None:
 @contextmanager
 def local_pool(workers: int) -> Iterator[dict[str, Any]]:
     """Arguments for joblib.Parallel. Runs are handed out late, so that other sweeps can share."""
-    yield {
-        "backend": "loky",
-        "n_jobs": workers,
-        "pre_dispatch": workers,
-        "initializer": follow_parent,
-        "initargs": (os.getpid(), uuid.uuid4().hex),
-        "idle_worker_timeout": 10,
-    }
+
+    def report(fault: threading.ExceptHookArgs) -> None:
+        # If a sweep stops just after handing out a run, loky drops the run and then looks for it.
+        if (getattr(fault.thread, "name", ""), fault.exc_type) != (LOKY_THREAD, KeyError):
+            usual(fault)
+
+    usual, threading.excepthook = threading.excepthook, report
+    try:
+        yield {
+            "backend": "loky",
+            "n_jobs": workers,
+            "pre_dispatch": workers,
+            "initializer": follow_parent,
+            "initargs": (os.getpid(), uuid.uuid4().hex),
+            "idle_worker_timeout": 10,
+        }
+    finally:
+        threading.excepthook = usual
 
 
 @contextmanager
