@@ -352,7 +352,7 @@ layout = [
     [f"{row}A", f"{row}B"] if each is not copies else ["1B"] * 2 for row, each in enumerate(groups)
 ]
 heights = [len(group.conditions) for group in groups]
-figure, axes = plt.subplot_mosaic(layout, figsize=(8, 6.4), height_ratios=heights)
+figure, axes = plt.subplot_mosaic(layout, figsize=(8, 6.3), height_ratios=heights)
 for (row, holdout), ax in axes.items():
     groups[int(row)].draw(ax, holdout)
     ax.set_title(f"Holdout {holdout}", size=8.5)
@@ -645,16 +645,14 @@ nb.conclude(
 # and both holdouts.
 #
 # The expanded network also trains for five times as many steps as the standard one. After seeing
-# these results, we therefore added the control with true labels to the rows with a ReLU.
+# these results, we therefore added the control with true labels to all six rows.
 
 # %%
 control = ci.Method("true copies", true_copies, length=4)
-longer = [nb.study("expansion", [control], reading=name, heads=HEADS) for name in rectified_rows]
-by_row = effects[effects.reading.isin(EXPLAINED)]
-grouped = {
-    "No ReLU": by_row[~by_row.reading.isin(rectified_rows)],
-    "ReLU": pd.concat([by_row[by_row.reading.isin(rectified_rows)], *longer]).query(READ),
-}
+longer = [nb.study("expansion", [control], reading=name, heads=HEADS) for name in EXPLAINED]
+by_row = pd.concat([effects[effects.reading.isin(EXPLAINED)], *longer]).query(READ)
+has_relu = by_row.reading.isin(rectified_rows)
+grouped = {"No ReLU": by_row[~has_relu], "ReLU": by_row[has_relu]}
 grouped |= {f"row {name}": part for name, part in effects.groupby("reading") if name in studied}
 pooled = pd.concat(grouped, names=["group", None])
 pooled = pooled.groupby(["group", "head", "method", "seed"]).mean(numeric_only=True)
@@ -680,8 +678,8 @@ def scored(group, head, method, column):
 
 trainings = {"standard": "No copies", "true copies": "True labels", "expanded": "False copies"}
 table = {}
-for (group, head), part in pooled.loc[["No ReLU", "ReLU"]].groupby(["group", "head"]):
-    for method in [each for each in trainings if each in part.index.unique("method")]:
+for group, head in pooled.loc[["No ReLU", "ReLU"]].index.droplevel(["method", "seed"]).unique():
+    for method in trainings:
         line = {}
         for title, column in [("", "accuracy"), (", calibrated", "calibrated_accuracy")]:
             line[f"Holdout{title}"] = scored(group, head, method, column)
@@ -738,6 +736,25 @@ nb.conclude(
         - rectified_probe.calibrated_accuracy["expanded"]
     )
     < 0.05,
+)
+plain_probe, plain_words = (
+    pooled.loc["No ReLU", head].groupby("method").mean() for head in ("probe", "words")
+)
+nb.conclude(
+    "no_relu",
+    "On the rows without a ReLU, the false labels themselves do harm. After equally long training, "
+    f"the probe names {share(plain_probe.accuracy['true copies'])} with true labels and "
+    f"{share(plain_probe.accuracy['expanded'])} with false ones. Once both are calibrated, five "
+    "seeds barely establish that gap. The words head names about as many either way, so its gain "
+    "on our literal reading may come from the longer training alone. With both heads, false "
+    "copies do leave seen accuracy a few points higher.",
+    change("No ReLU", "probe", "true copies").high < 0,
+    -0.02 < change("No ReLU", "probe", "true copies", "calibrated_accuracy").high < 0,
+    abs(change("No ReLU", "words", "true copies").value) < 0.05,
+    *(
+        0.02 < each.seen_accuracy["expanded"] - each.seen_accuracy["true copies"] < 0.07
+        for each in (plain_probe, plain_words)
+    ),
 )
 nb.conclude(
     "short_readings",

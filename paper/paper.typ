@@ -131,6 +131,8 @@ Could any softening of the labels do the same? We ran the controls that the pape
 
 The probe is only one way to read an embedding. Our _words head_ is another: it predicts the words of
 the name by linear regression, and answers with the nearest name (@heads). #found("heads")
+The network with false copies also trains for longer, and @helps suggests that this may be what the words
+head gains from.
 
 #chart("fig10_heads", width: 92%) <heads>
 
@@ -149,7 +151,7 @@ an oracle's. #found("readings", "finalists")
 
 #chart("fig11_readings") <readings>
 
-== On some readings, false copies do help the probe
+== On some readings, false copies do help the probe <helps>
 
 The paper does not say whether anything follows its last convolution. Our literal reading has nothing
 there, but a ReLU, which sets negative values to zero, is just as usual. We trained with and without
@@ -158,6 +160,8 @@ false copies on six rows of the design (@expansion, @endings). #found("relu")
 #found("longer")
 
 #found("relu_words")
+
+#found("no_relu")
 
 #found("causes") @causes has those runs.
 
