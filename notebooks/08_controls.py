@@ -678,7 +678,7 @@ def scored(group, head, method, column):
 
 trainings = {"standard": "No copies", "true copies": "True labels", "expanded": "False copies"}
 table = {}
-for group, head in pooled.loc[["No ReLU", "ReLU"]].index.droplevel(["method", "seed"]).unique():
+for (group, head), _ in pooled.loc[["No ReLU", "ReLU"]].groupby(["group", "head"]):
     for method in trainings:
         line = {}
         for title, column in [("", "accuracy"), (", calibrated", "calibrated_accuracy")]:
@@ -740,14 +740,25 @@ nb.conclude(
 plain_probe, plain_words = (
     pooled.loc["No ReLU", head].groupby("method").mean() for head in ("probe", "words")
 )
+by_holdout = grouped["No ReLU"].groupby(["head", "holdout", "method", "seed"]).accuracy.mean()
+probe_a, probe_b, words_a, words_b = (
+    stats.mean(by_holdout[head, holdout, "expanded"] - by_holdout[head, holdout, "true copies"])
+    for head in ("probe", "words")
+    for holdout in "AB"
+)
 nb.conclude(
     "no_relu",
-    "On the rows without a ReLU, the false labels themselves do harm. After equally long training, "
-    f"the probe names {share(plain_probe.accuracy['true copies'])} with true labels and "
-    f"{share(plain_probe.accuracy['expanded'])} with false ones. Once both are calibrated, five "
-    "seeds barely establish that gap. The words head names about as many either way, so its gain "
-    "on our literal reading may come from the longer training alone. With both heads, false "
-    "copies do leave seen accuracy a few points higher.",
+    "On the rows without a ReLU, the false labels harm the probe, but clearly so only on holdout "
+    "B. Over both holdouts, and after equally long training, it names "
+    f"{share(plain_probe.accuracy['true copies'])} with true labels and "
+    f"{share(plain_probe.accuracy['expanded'])} with false ones, at {tables.evidence(by_row)}. "
+    "That gap is barely established once both are calibrated. The words head names about as many "
+    f"either way, but only on average. False labels add {100 * words_a.value:.0f} points on A, "
+    f"and take {-100 * words_b.value:.0f} on B, where the seeds disagree more. With both heads, "
+    "false copies leave seen accuracy a few points higher.",
+    probe_b.high < 0 and probe_a.low < 0 < probe_a.high,
+    words_a.low > 0 and words_b.value < 0 < words_b.high,
+    words_b.high - words_b.low > words_a.high - words_a.low,
     change("No ReLU", "probe", "true copies").high < 0,
     -0.02 < change("No ReLU", "probe", "true copies", "calibrated_accuracy").high < 0,
     abs(change("No ReLU", "words", "true copies").value) < 0.05,

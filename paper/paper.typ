@@ -131,8 +131,7 @@ Could any softening of the labels do the same? We ran the controls that the pape
 
 The probe is only one way to read an embedding. Our _words head_ is another: it predicts the words of
 the name by linear regression, and answers with the nearest name (@heads). #found("heads")
-The network with false copies also trains for longer, and @helps suggests that this may be what the words
-head gains from.
+The network with false copies also trains for longer, which may explain part of this gain (@helps).
 
 #chart("fig10_heads", width: 92%) <heads>
 
