@@ -37,7 +37,8 @@ def contenders(scores: Rows, seen: Array) -> tuple[Array, Array, Array]:
     for part in by_rows(scores):
         inside, outside = (np.flatnonzero(m)[part[:, m].argmax(axis=1)] for m in (seen, ~seen))
         rows = np.arange(len(part))
-        found.append((inside, outside, part[rows, inside].astype(float) - part[rows, outside]))
+        lead = part[rows, inside].astype(float) - part[rows, outside]
+        found.append((inside, outside, lead))
     inside, outside, lead = map(np.concatenate, zip(*found, strict=True))
     return inside, outside, lead
 
@@ -163,7 +164,8 @@ def factorisation(
 ) -> tuple[float, Sequence[float]]:
     """`additive_fit` with the true names, and with the seen classes' names shuffled."""
     seen, table = np.array(classes.seen), word_table(classes.names).astype(float)
-    means = np.stack([embeddings[labels == k].mean(0, np.float64) for k in range(len(seen))])
+    by_class = [embeddings[labels == k].mean(0, np.float64) for k in range(len(seen))]
+    means = np.stack(by_class)
     shuffled, mixed_up = [], table.copy()
     for _ in range(SHUFFLES):
         mixed_up[seen] = rng.permutation(table[seen])

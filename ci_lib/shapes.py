@@ -49,11 +49,16 @@ def cross(x: Array, y: Array, aspect: Array) -> Array:
     return np.maximum(rectangle(x, y, aspect / 2.5), rectangle(y, x, aspect / 2.5))
 
 
+def striped(depth: Array, x: Array) -> Array:
+    from_middle = abs(x % 0.5 - 0.25)
+    return np.minimum(depth, from_middle - 0.125)
+
+
 OUTLINES = {outline.__name__: outline for outline in (circle, rectangle, triangle, cross)}
 FILLS: dict[str, Callable[[Array, Array], Array]] = {
     "solid": lambda depth, x: depth,
     "hollow": lambda depth, x: np.minimum(depth, 0.2 - depth),
-    "striped": lambda depth, x: np.minimum(depth, abs(x % 0.5 - 0.25) - 0.125),
+    "striped": striped,
 }
 PAPER_CLASSES = grid(("red", "blue", "green", "yellow"), ("circle", "rectangle", "triangle"))
 HOLDOUTS = {"A": ("red-circle", "yellow-triangle"), "B": ("green-circle", "blue-triangle")}

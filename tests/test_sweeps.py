@@ -46,6 +46,12 @@ def test_two_workers_in_another_order_equal_one(smoke_folder, tmp_path, capsys):
     assert "16 of 16 runs are missing: about" in said and "run 16/16" in said and "left" in said
 
 
+def test_a_sweep_of_seconds_starts_no_workers(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(workers, "cores", lambda: 8)
+    ci.sweep(ci.plan("smoke", 1, "mixed"), tmp_path)
+    assert "2 of 2 runs are missing: about 1 min with 1 worker" in capsys.readouterr().err
+
+
 def test_only_missing_runs_are_trained(folder, run, smoke_folder, capsys):
     (folder / f"{run.key}.json").unlink()
     others = {path: path.stat().st_mtime_ns for path in folder.glob("*.json")}
@@ -84,7 +90,7 @@ def test_an_interrupt_stops_the_workers_and_keeps_finished_runs(tmp_path, send):
 
 @pytest.mark.slow
 def test_two_sweeps_share_a_folder_and_the_work(smoke_folder, tmp_path):
-    sweeps, written = [start(tmp_path), start(tmp_path)], set()
+    sweeps, written = [start(tmp_path), start(tmp_path, "--workers", "1")], set()
 
     def both_ended():
         written.update((path, path.stat().st_mtime_ns) for path in tmp_path.glob("*.json"))
@@ -156,7 +162,7 @@ def test_a_containers_memory_limits_the_workers(limit, expected, tmp_path, monke
     plenty, used = Mock(available=64 * 2**30), Mock(rss=300 * 2**20)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: plenty)
     monkeypatch.setattr(psutil.Process, "memory_info", lambda self: used)
-    assert workers.worker_count(ci.plan("paper", 2), Hardware("cpu")) == expected
+    assert workers.worker_count(ci.plan("paper", 2), 10**9, Hardware("cpu")) == expected
 
 
 @pytest.mark.parametrize(("gigabytes", "expected"), [(2, (2, 1)), (8, (3, 3)), (80, (6, 6))])
@@ -166,7 +172,7 @@ def test_a_card_gets_only_the_runs_that_its_memory_holds(gigabytes, expected, mo
     monkeypatch.setattr(workers.torch.cuda, "mem_get_info", lambda: (gigabytes * 2**30, 0))
     monkeypatch.setattr(Hardware, "resolve", lambda self: self)
     runs, card = ci.plan("paper", 2), Hardware("cuda")
-    count = workers.worker_count(runs, card)
+    count = workers.worker_count(runs, 10**9, card)
     assert (count, workers.side_by_side(runs, count, card)) == expected
     assert workers.side_by_side(runs, 1, card) == 1
     assert workers.side_by_side(ci.plan("paper", 2, "factored"), count, card) == 1

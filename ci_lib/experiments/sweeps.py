@@ -65,17 +65,17 @@ def sweep(
             raise Problem(f"{notice}, such as the {missing[0]}, and {NO_TRAINING} is set.")
         write_atomically(store.folder / ".claims" / ".gitignore", b"*\n")  # fails before any work
         costs = {
-            run.key: len(run.targets().rows) * run.epochs * run.data.size**2 for run in missing
+            run.key: len(run.targets().rows) * max(1, run.epochs) * run.data.size**2
+            for run in missing
         }
+        pixels = sum(costs.values())
         if scheduler:
             pool, group, notice = dask_pool(scheduler), 1, f"{notice}, and go to {scheduler}."
         else:
-            workers = min(workers or worker_count(missing, hardware), len(missing))
+            workers = min(workers or worker_count(missing, pixels, hardware), len(missing))
             pool, group = local_pool(workers), side_by_side(missing, workers, hardware)
-            hardware = replace(
-                hardware, compiled=group > 1 and worth_compiling(sum(costs.values()))
-            )
-            notice = f"{notice}: {estimate(sum(costs.values()), workers, hardware)}."
+            hardware = replace(hardware, compiled=group > 1 and worth_compiling(pixels))
+            notice = f"{notice}: {estimate(pixels, workers, hardware)}."
         # Seed by seed, so that a stopped sweep is balanced; long runs first, to keep cores busy.
         missing.sort(key=lambda run: (run.seed // group, -run.epochs))
         with pool as arguments:

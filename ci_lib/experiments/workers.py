@@ -28,6 +28,7 @@ WORKER_BYTES = 700 * 2**20  # PyTorch and one run's activations, before its imag
 # need float32 are also older. Only the first estimate rests on these.
 TYPICAL_SPEED = {"bfloat16": 4e6, "float32": 1.2e6}
 STREAMS = 6  # runs that fill a card, side by side
+QUICK_RUNS, QUICK_PIXELS = 20, 2e6  # a sweep within both is too short to repay starting workers
 WORTH_COMPILING = 2e10  # pixels: over a minute's training, even on a large card
 LOKY_THREAD = "ExecutorManagerThread"
 
@@ -49,8 +50,10 @@ def run_bytes(runs: Sequence[Run]) -> int:
     return WORKER_BYTES + 2 * max(n * 3 * r.data.size**2 for n, r in zip(images, runs, strict=True))
 
 
-def worker_count(runs: Sequence[Run], hardware: Hardware) -> int:
+def worker_count(runs: Sequence[Run], pixels: int, hardware: Hardware) -> int:
     """One a core, as far as memory allows. A card needs a few, to stay busy between runs."""
+    if len(runs) <= QUICK_RUNS and pixels <= QUICK_PIXELS:
+        return 1
     device = hardware.resolve().device
     most = 1 if device == "mps" else cores()
     if device == "cuda":  # each takes some of the card's memory

@@ -46,8 +46,7 @@ class Notebook:
 
     def sweep(self, runs: list[Run]) -> list[Record]:
         self.runs.extend(runs)
-        workers = 1 if self.smoke else None  # starting more takes longer
-        return sweep(runs, self.parameters.results, workers)
+        return sweep(runs, self.parameters.results)
 
     def plan(self, *methods: str, all_scales: bool = False) -> list[Run]:
         """The paper's experiments: these methods, or all four, on both holdouts."""
