@@ -23,6 +23,10 @@ def numbers(folder):
     return {record["key"]: record | {"provenance": None} for record in records}
 
 
+def first_seed(folder):
+    return {key: record for key, record in numbers(folder).items() if record["seed"] == 0}
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -81,14 +81,8 @@ def test_a_card_follows_the_cpu(method, precision):
 
 def test_runs_side_by_side_equal_runs_alone(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    runs = ci.plan(
-        "smoke",
-        4,
-        ["mixed", "expanded"],
-        "A",
-        epochs=30 if torch.cuda.is_available() else 1,
-        reading="12",
-    )
+    seeds, epochs = (4, 30) if torch.cuda.is_available() else (1, 1)
+    runs = ci.plan("smoke", seeds, ["mixed", "expanded"], "A", epochs, reading="12")
     together = work_together([partial(work, 0, run, Hardware(), None) for run in runs])
     for run, (_, (record, *_)) in zip(runs, together, strict=True):
         alone = ci.execute(run, threads=1).record

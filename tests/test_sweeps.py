@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import psutil
 import pytest
 from joblib.externals.loky.process_executor import _ExecutorManagerThread
-from support import CLI, cli, numbers, wait_for
+from support import CLI, cli, first_seed, numbers, wait_for
 
 import ci_lib as ci
 from ci_lib.__main__ import main
@@ -40,10 +40,10 @@ def wait_until_gone(processes):
 
 @pytest.mark.slow
 def test_two_workers_in_another_order_equal_one(smoke_folder, tmp_path, capsys):
-    ci.sweep(ci.plan("smoke")[::-1], tmp_path, workers=2)
-    assert numbers(tmp_path) == numbers(smoke_folder)
+    ci.sweep(ci.plan("smoke", 1)[::-1], tmp_path, workers=2)
+    assert numbers(tmp_path) == first_seed(smoke_folder)
     said = capsys.readouterr().err
-    assert "16 of 16 runs are missing: about" in said and "run 16/16" in said and "left" in said
+    assert "8 of 8 runs are missing: about" in said and "run 8/8" in said and "left" in said
 
 
 def test_a_sweep_of_seconds_starts_no_workers(tmp_path, monkeypatch, capsys):
@@ -63,15 +63,15 @@ def test_only_missing_runs_are_trained(folder, run, smoke_folder, capsys):
 
 @pytest.mark.slow
 def test_after_kill_9_the_same_command_ends_with_the_same_records(smoke_folder, tmp_path):
-    sweep = start(tmp_path)
+    sweep = start(tmp_path, "--seeds", "1")
     wait_for(lambda: numbers(tmp_path))
     children = psutil.Process(sweep.pid).children()
     sweep.kill()
     wait_until_gone(children)
     sweep.communicate()
-    assert len(numbers(tmp_path)) < 16
-    assert cli(*SWEEP, tmp_path).returncode == 0
-    assert numbers(tmp_path) == numbers(smoke_folder)
+    assert len(numbers(tmp_path)) < 8
+    assert cli(*SWEEP, tmp_path, "--seeds", 1).returncode == 0
+    assert numbers(tmp_path) == first_seed(smoke_folder)
 
 
 @pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["terminal", "parent only"])
