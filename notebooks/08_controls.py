@@ -530,7 +530,7 @@ nb.conclude(
 
 # %% [markdown]
 # With three seeds, the order of neighbouring rows is uncertain. The design's next step is to test
-# `closest` on the eight published accuracies that did not choose it. **That test has not run.**
+# `closest` on the eight published accuracies that did not choose it. **That test is unfinished.**
 #
 # ## Which settings matter most?
 #

@@ -165,7 +165,7 @@ false copies on six rows of the design (@expansion, @endings). #found("relu")
 #found("causes") @causes has those runs.
 
 These runs are all at small scale, and the two scales can differ widely. Our design also has a test of
-the closest reading at paper scale, which has not run. *So the paper's main claim fails on one
+the closest reading at paper scale, which is not complete. *So the paper's main claim fails on one
 reading and holds on others, and we cannot yet say that it holds at the paper's own scale.*
 
 == A cheaper recipe solves the twelve shapes, but not forty-eight
