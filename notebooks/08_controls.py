@@ -57,6 +57,7 @@ from torch import nn
 import ci_lib as ci
 from ci_lib import stats
 from ci_lib.distortions import expanded, mixed
+from ci_lib.experiments.files import SHIPPED_RESULTS
 from ci_lib.experiments.readings import CLOSEST, READINGS, SCREENED, VARIED
 from ci_lib.model import cnn
 from ci_lib.report import tables
@@ -478,37 +479,9 @@ final = screened(best_three, scale=large, seeds=min(nb.parameters.seeds or CHOOS
 nb.save_table(tabulate(final), "finalists")
 
 # %% jupyter={"source_hidden": true}
-# Draw Figure 11.
-finalists, literal = ranked(final), nb.results()
-best, best_probe = finalists.index[0]
-closest = final[final.reading == best]
-held_out = [name for pair in ci.HOLDOUTS.values() for name in pair]
-figure, axes = plt.subplots(1, 4, figsize=(8.4, 3.1), sharey=True)
-for ax, title in zip(axes, list(tables.CONDITIONS)[1:], strict=True):
-    ours = {f"literal, {tables.evidence(literal)}": (tables.rows_of(literal, title), "0.55", -0.2)}
-    if title in cheap(best_probe):
-        part = tables.rows_of(closest, cheap(best_probe)[title])
-        ours[f"row {best}, chosen by fit, {tables.evidence(final)}"] = part, "C0", 0.2
-    for label, (part, ink, shift) in ours.items():
-        for y, name in enumerate(held_out):
-            x = 100 * stats.per_seed(part, class_name=name)
-            ax.plot(x, [y + shift] * len(x), ".", color=ink, alpha=0.4, ms=4)
-            ax.plot(x.mean(), y + shift, "o", color=ink, ms=6, label=None if y else label)
-    ax.plot(published[title][held_out], range(4), "x", color="black", ms=7, label="published")
-    ax.set(title=title, xlim=(-5, 105), ylim=(3.6, -0.6), xlabel="Accuracy (%)")
-    ax.grid(axis="x")
-axes[0].set_yticks(range(4), held_out)
-figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-nb.save_figure(
-    figure,
-    "fig11_readings",
-    "The published accuracies, beside our literal reading and the closest other one. Small dots "
-    "are seeds, and large ones their means. The other reading was chosen by its fit to these very "
-    "numbers. It has too few runs with false copies at this scale to draw them.",
-)
-
-# %% jupyter={"source_hidden": true}
 # Conclude.
+finalists = ranked(final)
+best, best_probe = finalists.index[0]
 probes = screen.query("method == 'standard' and head.str.startswith('probe')")
 probes = probes.groupby(["reading", "head"]).accuracy.mean()
 nb.conclude(
@@ -529,8 +502,7 @@ nb.conclude(
 )
 
 # %% [markdown]
-# With three seeds, the order of neighbouring rows is uncertain. The design's next step is to test
-# `closest` on the eight published accuracies that did not choose it. **That test is unfinished.**
+# With three seeds, the order of neighbouring rows is uncertain.
 #
 # ## Which settings matter most?
 #
@@ -568,33 +540,132 @@ nb.conclude(
 )
 
 # %% [markdown]
+# ## Does the closest reading predict the rest?
+#
+# The paper publishes eight more accuracies, those of the expanded and random probes. They took no
+# part in the choice, and we named `closest` before it had any run with false copies. So they are a
+# fair test of it, which our design set beforehand. On seeds 3 to 12, the three probes must fall in
+# the paper's order on both holdouts, and the eight numbers must be within 10 points on average.
+#
+# **The test is unfinished, so it has no verdict yet.** We show all its runs so far, because they
+# point the other way from the literal reading. They differ in precision: the standard networks were
+# trained in float32, and those with false copies mostly in bfloat16. That made no clear difference
+# [where we compared the two](../docs/speed.md#precision), but we compared only the cheap methods.
+
+# %%
+count = nb.parameters.seeds or CHOOSING + 10
+planned = nb.plan_study("closest", list(ci.METHODS), count, scale=large, reading="closest")
+planned = [run for run in planned if run.seed >= min(CHOOSING, count - 1)]
+shipped = [run for run in planned if (SHIPPED_RESULTS / f"{run.key}.json").exists()]
+fresh = ci.tidy(nb.sweep(planned if nb.parameters.seeds else shipped))
+tested = fresh[fresh.seed < CHOOSING + 10]
+
+PROBES = ["Standard probe", "Expanded probe", "Random probe"]
+test = tables.summary(
+    tested,
+    PROBES,
+    calibrated_accuracy="Calibrated holdout %",
+    calibrated_seen_accuracy="Calibrated seen %",
+).droplevel("Scale")
+test["Published %"] = [f"{100 * tables.published_average(*each):.1f}" for each in test.index]
+nb.save_table(test, "prediction")
+
+# %% jupyter={"source_hidden": true}
+# Draw Figure 11.
+literal, held_out = nb.results(), [name for pair in ci.HOLDOUTS.values() for name in pair]
+figure, axes = plt.subplots(1, 4, figsize=(8.4, 3.1), sharey=True)
+for ax, title in zip(axes, list(tables.CONDITIONS)[1:], strict=True):
+    for part, ink, shift in [(literal, "0.55", -0.2), (fresh, "C0", 0.2)]:
+        label = "literal reading" if part is literal else "closest reading, chosen by fit"
+        for y, name in enumerate(held_out):
+            x = 100 * stats.per_seed(tables.rows_of(part, title), class_name=name)
+            ax.plot(x, [y + shift] * len(x), ".", color=ink, alpha=0.4, ms=4)
+            ax.plot(x.mean(), y + shift, "o", color=ink, ms=6, label=None if y else label)
+    ax.plot(published[title][held_out], range(4), "x", color="black", ms=7, label="published")
+    ax.set(title=title, xlim=(-5, 105), ylim=(3.6, -0.6), xlabel="Accuracy (%)")
+    ax.grid(axis="x")
+axes[0].set_yticks(range(4), held_out)
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+nb.save_figure(
+    figure,
+    "fig11_readings",
+    "The published accuracies, beside our two readings. Small dots are seeds, and large ones their "
+    "means. The closest reading was chosen by its fit to the two left panels, on three seeds that "
+    "are not drawn. The two right panels are its test, which is unfinished.",
+    pd.concat(tables.rows_of(pd.concat([literal, fresh]), each) for each in ["Mixed", *PROBES]),
+)
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+main_pair = tested.query("method in ['standard', 'expanded']")
+probed, worded = (
+    ci.compare(main_pair, "before", {"before": ("standard", head), "after": ("expanded", head)})
+    for head in ("probe", "words")
+)
+before, after = (probed.mean(each) for each in ("before", "after"))
+literal_before, literal_after = (tables.rows_of(literal, n).accuracy.mean() for n in PROBES[:2])
+nb.conclude(
+    "closest",
+    f"So far, false copies raise the probe from {share(before)} to {share(after)}, and cost no "
+    f"seen accuracy. That is at {tables.evidence(main_pair)}. The words head gains less, from "
+    f"{share(worded.mean('before'))} to {share(worded.mean('after'))}. The control with true "
+    "labels has not run on this reading, so the longer training may explain some of both gains.",
+    all(gain.value > 0.1 for gain in probed.changes("after")),
+    probed.mean("after", True) >= probed.mean("before", True),
+    0 < worded.mean("after") - worded.mean("before") < after - before,
+)
+nb.conclude(
+    "same_end",
+    "The two readings differ in where the probe starts, more than in where it ends. On the literal "
+    f"reading, false copies take it to {share(literal_after)}, which is much the same level. But "
+    f"there it starts from {share(literal_before)}, so they count as a loss.",
+    abs(after - literal_after) < 0.07,
+    before < after < literal_before > literal_after,
+)
+means = tested.query("head == 'probe'").groupby(["holdout", "method"]).accuracy.mean()
+missed_by, literal_missed_by = (
+    distance_of(each, {n: n for n in PROBES[1:]}) for each in (tested, literal)
+)
+nb.conclude(
+    "prediction",
+    f"The test has {tested.key.nunique()} of its 80 runs, and so no verdict yet. On those runs, "
+    "the three probes fall in the paper's order on both holdouts. But they miss the eight "
+    f"published numbers by {missed_by:.0f} points on average, where the test allows 10. "
+    f"The literal reading misses them by {literal_missed_by:.0f}.",
+    tested.key.nunique() < 80,
+    means["A", "expanded"] > means["A", "standard"] > means["A", "random"],
+    means["B", "expanded"] > means["B", "random"] > means["B", "standard"],
+    missed_by > 10,
+)
+
+# %% [markdown]
 # ## When does expansion help?
 #
 # For each reading we subtract the standard network's accuracy from the expanded one's, and plot
 # that against how good the standard network already is. The left panel reads both networks with the
 # paper's probe, and the right one with our `words` head. These runs cover the literal reading at
-# its two scales, the six rows that have the usual number of images, and two variants of row 1 that
-# the last section explains.
+# its two scales, the closest reading at the paper's scale, the six rows that have the usual number
+# of images, and two variants of row 1 that the last section explains.
 
 # %%
 EXPLAINED = [name for name, row in rows.items() if row.images == 1]
 rectified_rows = [name for name in EXPLAINED if rows[name].activation != "none"]
 methods, studied = ("standard", "expanded"), EXPLAINED + [each.name for each in VARIED]
 effects = [nb.study("expansion", methods, reading=name, heads=HEADS) for name in studied]
-effects = pd.concat([*effects, nb.results(*methods, all_scales=True)])
+effects = pd.concat([*effects, main_pair, nb.results(*methods, all_scales=True)])
 READ = "head in ['probe', 'probe-unfrozen', 'words']"
 effects = effects.query(READ)
 
 # %% jupyter={"source_hidden": true}
 # Draw Figure 17.
 table = []
-inks = {"Literal reading": "0.3", "Rows without a ReLU": "C0", "Rows that end in a ReLU": "C1"}
+inks = {"literal": "0.3", "rows without a ReLU": "C0", "rows with a ReLU": "C1", "closest": "C4"}
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True)
 for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "scale", "holdout"]):
     before, after = (part[part.method == method] for method in methods)
     gain = stats.difference(stats.per_seed(after), stats.per_seed(before))
     calibrated = (stats.per_seed(each, "calibrated_accuracy") for each in (after, before))
-    name = f"literal, {ci.SCALES[at].data.size} px" if reading == "literal" else f"row {reading}"
+    name = f"{reading}, {ci.SCALES[at].data.size} px" if reading in inks else f"row {reading}"
     table.append(
         {"Head": head, "Reading": name, "Holdout": holdout, "Seeds": gain.seeds}
         | {"Standard": tables.with_seen(before), "Expanded": tables.with_seen(after)}
@@ -604,21 +675,22 @@ for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "s
     if head == "probe-unfrozen":  # in the table only
         continue
     ax, point = axes[int(head == "words")], (100 * before.accuracy.mean(), 100 * gain.value)
-    kind = 0 if reading == "literal" else 1 + (READINGS[reading].activation != "none")
-    look = {"fmt": "os"[holdout == "B"], "color": list(inks.values())[kind]}
+    kind = f"rows {'without' if READINGS[reading].activation == 'none' else 'with'} a ReLU"
+    look = {"fmt": "os"[holdout == "B"], "color": inks.get(reading, inks[kind])}
     ax.errorbar(*point, 100 * (gain.high - gain.value), elinewidth=0.6, **look)
 for ax, title in zip(axes, ["Read by the probe", "Read by the words head"], strict=True):
     ax.axhline(0, color="0.6", lw=0.8)
     ax.set(title=title, xlabel="Holdout accuracy of the standard network (%)", xlim=(0, 108))
 axes[0].set_ylabel("Expanded minus standard (points)")
 keys = [plt.Line2D([], [], color=ink, marker="o", ls="") for ink in inks.values()]
-figure.legend(keys, inks, loc="outside upper center", ncols=3)
+figure.legend(keys, inks, loc="outside upper center", ncols=4)
 nb.save_figure(
     figure,
     "fig17_expansion",
     "What false copies add, against how good the network already is without them. Circles are "
-    "holdout A and squares are B, with 95% intervals. The literal reading appears at two image "
-    "sizes.",
+    "holdout A and squares are B, with 95% intervals where there are five seeds. The rows are at "
+    "small scale, and the literal reading is at both scales. The closest reading, which was chosen "
+    "by fit, is at paper scale.",
     effects,
 )
 gains = pd.DataFrame(table).set_index(["Head", "Reading", "Holdout"])
@@ -769,9 +841,10 @@ nb.conclude(
 )
 nb.conclude(
     "short_readings",
-    "False copies do help under some other choices of the settings that the paper leaves open, "
-    "though we have shown that only on smaller images.",
+    "False copies do help under some other choices of the settings that the paper leaves open. "
+    "We have shown that on smaller images, and an unfinished test at full size so far agrees.",
     gained.low > 0 and level.low > 0,
+    all(gain.value > 0.1 for gain in probed.changes("after")),
 )
 
 # %% [markdown]

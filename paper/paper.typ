@@ -164,9 +164,16 @@ false copies on six rows of the design (@expansion, @endings). #found("relu")
 
 #found("causes") @causes has those runs.
 
-These runs are all at small scale, and the two scales can differ widely. Our design also has a test of
-the closest reading at paper scale, which is not complete. *So the paper's main claim fails on one
-reading and holds on others, and we cannot yet say that it holds at the paper's own scale.*
+These runs are all at small scale, and the two scales can differ widely. So our design also tests the
+closest reading at paper scale, on ten fresh seeds, against eight published numbers that did not choose it
+(@readings, @prediction). #found("prediction")
+
+#found("closest")
+
+#found("same_end")
+
+*So the paper's main claim fails on one reading and holds on others. Our first runs suggest that it can
+hold at the paper's own scale too.*
 
 == A cheaper recipe solves the twelve shapes, but not forty-eight
 

@@ -74,7 +74,7 @@ def test_the_wheel_retrains_and_runs_every_notebook_at_smoke(tmp_path, smoke_fol
     assert "8 of 8 runs are missing" in done.stderr
     fresh = next(work.glob("results/fresh-*"))
     studies = {"reproduction", "reliable", "pairs", "ingredients", "controls", "limits"}
-    studies |= {"readings", "expansion"}
+    studies |= {"readings", "closest", "expansion"}
     assert set(ci.load_results(fresh).study) == studies
     weights = [{each["weights"] for each in numbers(f).values()} for f in (smoke_folder, fresh)]
     assert len(set.intersection(*weights)) == 8
