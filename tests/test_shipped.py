@@ -83,6 +83,19 @@ def test_a_claim_worked_out_another_way(holdout):
     assert claim.Published == {"A": "29.8", "B": "18.0"}[holdout]
 
 
+def test_the_closest_readings_test_counts_every_shipped_run_and_no_seed_that_chose_it():
+    runs = ci.load_results(RESULTS).query("study == 'closest' and 3 <= seed <= 12")
+    probes = runs.query("head == 'probe' and method != 'mixed'").groupby(["holdout", "method"])
+    table = pd.read_csv(ROOT / "paper/generated/prediction.csv", index_col=[0, 1])
+    assert len(table) == len(probes) == 6
+    for (holdout, method), rows in probes:
+        line = table.loc[holdout, f"{method.title()} probe"]
+        assert line["Seeds"] == rows.seed.nunique()
+        assert float(line["Holdout %"].split()[0]) == pytest.approx(
+            100 * rows.accuracy.mean(), abs=0.051
+        )
+
+
 @pytest.mark.slow
 def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path):
     """If this fails, run `make paper` and commit what changed."""
