@@ -548,8 +548,8 @@ nb.conclude(
 # the paper's order on both holdouts, and the eight numbers must be within 10 points on average.
 #
 # **The test is unfinished, so it has no verdict yet.** We show all its runs so far, because they
-# point the other way from the literal reading. They differ in precision: the standard networks were
-# trained in float32, and those with false copies mostly in bfloat16. That made no clear difference
+# point the other way from the literal reading. They differ in precision: the networks with false
+# copies were trained in bfloat16, and most of the others in float32. That made no clear difference
 # [where we compared the two](../docs/speed.md#precision), but we compared only the cheap methods.
 
 # %%
@@ -595,24 +595,37 @@ nb.save_figure(
     pd.concat(tables.rows_of(pd.concat([literal, fresh]), each) for each in ["Mixed", *PROBES]),
 )
 
-# %% jupyter={"source_hidden": true}
-# Conclude.
+# %% [markdown]
+# The paper's main claim is about two of these probes. The table compares them on the seeds that
+# they have in common, and then on all the seeds of each.
+
+# %%
 main_pair = tested.query("method in ['standard', 'expanded']")
 probed, worded = (
-    ci.compare(main_pair, "before", {"before": ("standard", head), "after": ("expanded", head)})
+    ci.compare(
+        main_pair, "Standard", {name.title(): (name, head) for name in ("standard", "expanded")}
+    )
     for head in ("probe", "words")
 )
-before, after = (probed.mean(each) for each in ("before", "after"))
+nb.save_table(probed.table, "closest")
+
+# %% jupyter={"source_hidden": true}
+# Conclude.
+before, after = map(probed.mean, probed.conditions)
+paired = [stats.mean(new - old) for _, new, old in probed.pairs("Expanded", "Standard")]
 literal_before, literal_after = (tables.rows_of(literal, n).accuracy.mean() for n in PROBES[:2])
 nb.conclude(
     "closest",
     f"So far, false copies raise the probe from {share(before)} to {share(after)}, and cost no "
-    f"seen accuracy. That is at {tables.evidence(main_pair)}. The words head gains less, from "
-    f"{share(worded.mean('before'))} to {share(worded.mean('after'))}. The control with true "
-    "labels has not run on this reading, so the longer training may explain some of both gains.",
-    all(gain.value > 0.1 for gain in probed.changes("after")),
-    probed.mean("after", True) >= probed.mean("before", True),
-    0 < worded.mean("after") - worded.mean("before") < after - before,
+    f"seen accuracy. That is at {tables.evidence(main_pair)}. The gain is clear on both holdouts "
+    "when we count all those seeds, though not on the fewer seeds that the two methods share. The "
+    f"words head gains less, from {share(worded.mean('Standard'))} to "
+    f"{share(worded.mean('Expanded'))}, and clearly only on B. The control with true labels has "
+    "not run on this reading, so the longer training may explain some of both gains.",
+    worded.signs("Expanded") == "?+",
+    probed.signs("Expanded") == "++" and all(gain.low < 0 for gain in paired),
+    probed.mean("Expanded", True) >= probed.mean("Standard", True),
+    0 < worded.mean("Expanded") - worded.mean("Standard") < after - before,
 )
 nb.conclude(
     "same_end",
@@ -688,9 +701,8 @@ nb.save_figure(
     figure,
     "fig17_expansion",
     "What false copies add, against how good the network already is without them. Circles are "
-    "holdout A and squares are B, with 95% intervals where there are five seeds. The rows are at "
-    "small scale, and the literal reading is at both scales. The closest reading, which was chosen "
-    "by fit, is at paper scale.",
+    "holdout A and squares are B, with 95% intervals. The rows are at small scale, and the literal "
+    "reading is at both scales. The closest reading, which was chosen by fit, is at paper scale.",
     effects,
 )
 gains = pd.DataFrame(table).set_index(["Head", "Reading", "Holdout"])
@@ -844,7 +856,7 @@ nb.conclude(
     "False copies do help under some other choices of the settings that the paper leaves open. "
     "We have shown that on smaller images, and an unfinished test at full size so far agrees.",
     gained.low > 0 and level.low > 0,
-    all(gain.value > 0.1 for gain in probed.changes("after")),
+    probed.signs("Expanded") == "++",
 )
 
 # %% [markdown]
