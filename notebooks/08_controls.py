@@ -614,6 +614,7 @@ nb.save_table(probed.table, "closest")
 before, after = map(probed.mean, probed.conditions)
 paired = [stats.mean(new - old) for _, new, old in probed.pairs("Expanded", "Standard")]
 literal_before, literal_after = (tables.rows_of(literal, n).accuracy.mean() for n in PROBES[:2])
+EXPANDED = {"Expanded probe": ("expanded", "probe")}
 nb.conclude(
     "closest",
     f"So far, false copies raise the probe from {share(before)} to {share(after)}, and cost no "
@@ -631,9 +632,11 @@ nb.conclude(
     "same_end",
     "The two readings differ in where the probe starts, more than in where it ends. On the literal "
     f"reading, false copies take it to {share(literal_after)}, which is much the same level. But "
-    f"there it starts from {share(literal_before)}, so they count as a loss.",
+    f"there it starts from {share(literal_before)}, so they count as a loss. These are averages, "
+    "and single classes end far apart on the two readings.",
     abs(after - literal_after) < 0.07,
     before < after < literal_before > literal_after,
+    (by_class(tested, EXPANDED) - by_class(literal, EXPANDED)).abs().max() > 20,
 )
 means = tested.query("head == 'probe'").groupby(["holdout", "method"]).accuracy.mean()
 missed_by, literal_missed_by = (
@@ -642,7 +645,8 @@ missed_by, literal_missed_by = (
 nb.conclude(
     "prediction",
     f"The test has {tested.key.nunique()} of its 80 runs, and so no verdict yet. On those runs, "
-    "the three probes fall in the paper's order on both holdouts. But they miss the eight "
+    "the three probes fall in the paper's order on both holdouts, though the random probe has "
+    f"only {test.Seeds.min()} of its ten seeds. They miss the eight "
     f"published numbers by {missed_by:.0f} points on average, where the test allows 10. "
     f"The literal reading misses them by {literal_missed_by:.0f}.",
     tested.key.nunique() < 80,

@@ -79,7 +79,8 @@ than the first. It reaches the second once it has memorised which images got whi
 
 #chart("fig17_expansion", width: 90%) <expansion>
 #results("expansion", keys: 2, labels: 3, size: 7pt)[
-  Holdout and seen accuracy in percent, and the paired change in points. The words head is always calibrated.
+  Holdout and seen accuracy in percent, and the change in points. It is paired by seed, except on the closest
+  reading, where it counts all the seeds of each method. The words head is always calibrated.
 ]
 #results("endings", keys: 2, labels: 3, size: 6.8pt)[
   The same runs at small scale, averaged over both holdouts and over a group of rows, with five seeds. Seen

@@ -266,7 +266,7 @@ ship with the code. Each conclusion is written in a notebook beside a check on t
 build stops if the check fails. `python -m ci_lib verify` retrains runs picked at random and compares.
 
 #{
-  set text(9pt)
+  set text(8.5pt)
   include "references.typ"
 }
 #set page(margin: (x: 1.9cm, y: 2cm))
