@@ -596,37 +596,57 @@ nb.save_figure(
 )
 
 # %% [markdown]
-# The paper's main claim is about two of these probes. The table compares them on the seeds that
-# they have in common, and then on all the seeds of each.
+# The paper's main claim is that the expanded probe beats the standard one. Its control is the
+# random probe, whose network trains for as long on as many false copies, but with labels drawn at
+# random. The table compares each with the standard probe, first on the seeds that they have in
+# common, and then on all the seeds of each.
 
 # %%
-main_pair = tested.query("method in ['standard', 'expanded']")
+trio = "standard", "expanded", "random"
 probed, worded = (
-    ci.compare(
-        main_pair, "Standard", {name.title(): (name, head) for name in ("standard", "expanded")}
-    )
+    ci.compare(tested, "Standard", {name.title(): (name, head) for name in trio})
     for head in ("probe", "words")
 )
 nb.save_table(probed.table, "closest")
 
+
 # %% jupyter={"source_hidden": true}
 # Conclude.
-before, after = map(probed.mean, probed.conditions)
-paired = [stats.mean(new - old) for _, new, old in probed.pairs("Expanded", "Standard")]
+def paired(comparison, against):
+    pairs = comparison.pairs("Expanded", against)
+    return [stats.mean(new - old) for _, new, old in pairs]
+
+
+main_pair = tested.query("method in ['standard', 'expanded']")
+before, after, at_random = map(probed.mean, probed.conditions)
 literal_before, literal_after = (tables.rows_of(literal, n).accuracy.mean() for n in PROBES[:2])
-EXPANDED = {"Expanded probe": ("expanded", "probe")}
+standard_probe, expanded_probe, random_probe = (by_class(tested, {n: n})[n] for n in PROBES)
+class_gain = expanded_probe - standard_probe
 nb.conclude(
     "closest",
-    f"So far, false copies raise the probe from {share(before)} to {share(after)}, and cost no "
-    f"seen accuracy. That is at {tables.evidence(main_pair)}. The gain is clear on both holdouts "
-    "when we count all those seeds, though not on the fewer seeds that the two methods share. The "
-    f"words head gains less, from {share(worded.mean('Standard'))} to "
-    f"{share(worded.mean('Expanded'))}, and clearly only on B. The control with true labels has "
-    "not run on this reading, so the longer training may explain some of both gains.",
+    f"So far, structured false copies raise the probe from {share(before)} to {share(after)}, and "
+    f"cost no seen accuracy. That is at {tables.evidence(main_pair)}. The gain is clear on both "
+    "holdouts, but most of it is on the two held-out circles. The words head gains less, from "
+    f"{share(worded.mean('Standard'))} to {share(worded.mean('Expanded'))}, and clearly only on B.",
     worded.signs("Expanded") == "?+",
-    probed.signs("Expanded") == "++" and all(gain.low < 0 for gain in paired),
+    probed.signs("Expanded") == "++" and all(gain.low > 0 for gain in paired(probed, "Standard")),
+    class_gain.filter(like="circle").sum() > 0.75 * class_gain.sum(),
     probed.mean("Expanded", True) >= probed.mean("Standard", True),
     0 < worded.mean("Expanded") - worded.mean("Standard") < after - before,
+)
+nb.conclude(
+    "closest_random",
+    f"With random labels on the copies, the probe names {share(at_random)}. That is above "
+    "the standard probe, by an uncertain margin, but seen accuracy falls to "
+    f"{share(probed.mean('Random', True))}. Structured labels are clearly better on both "
+    "holdouts, again because of the circles. For the words head that is clear only on B. The "
+    "control with true labels has not run on this reading, so the longer training may still "
+    "explain some of the gain over the standard network.",
+    at_random > before and probed.signs("Random") != "++",
+    all(gain.low > 0 for gain in paired(probed, "Random")),
+    [gain.low > 0 for gain in paired(worded, "Random")] == [False, True],
+    (expanded_probe - random_probe).filter(like="triangle").abs().max() < 10,
+    probed.mean("Random", True) < probed.mean("Standard", True) - 0.02,
 )
 nb.conclude(
     "same_end",
@@ -636,7 +656,7 @@ nb.conclude(
     "and single classes end far apart on the two readings.",
     abs(after - literal_after) < 0.07,
     before < after < literal_before > literal_after,
-    (by_class(tested, EXPANDED) - by_class(literal, EXPANDED)).abs().max() > 20,
+    (expanded_probe - by_class(literal, {"all": PROBES[1]})["all"]).abs().max() > 20,
 )
 means = tested.query("head == 'probe'").groupby(["holdout", "method"]).accuracy.mean()
 missed_by, literal_missed_by = (
@@ -644,13 +664,14 @@ missed_by, literal_missed_by = (
 )
 nb.conclude(
     "prediction",
-    f"The test has {tested.key.nunique()} of its 80 runs, and so no verdict yet. On those runs, "
-    "the three probes fall in the paper's order on both holdouts, though the random probe has "
-    f"only {test.Seeds.min()} of its ten seeds. They miss the eight "
-    f"published numbers by {missed_by:.0f} points on average, where the test allows 10. "
-    f"The literal reading misses them by {literal_missed_by:.0f}.",
+    f"The test has {tested.key.nunique()} of its 80 runs, and so no verdict yet. On those runs it "
+    "would fail. The three probes fall in the paper's order on B. On A the random probe is above "
+    "the standard one, where the paper has it below, though the gap is within the noise. And they "
+    f"miss the eight published numbers by {missed_by:.0f} points on average, where the test allows "
+    f"10. The literal reading misses them by {literal_missed_by:.0f}.",
     tested.key.nunique() < 80,
-    means["A", "expanded"] > means["A", "standard"] > means["A", "random"],
+    means["A", "expanded"] > means["A", "random"] > means["A", "standard"],
+    probed.signs("Random")[0] == "?",
     means["B", "expanded"] > means["B", "random"] > means["B", "standard"],
     missed_by > 10,
 )
@@ -858,7 +879,7 @@ nb.conclude(
 nb.conclude(
     "short_readings",
     "False copies do help under some other choices of the settings that the paper leaves open. "
-    "We have shown that on smaller images, and an unfinished test at full size so far agrees.",
+    "We have shown that on smaller images, and the runs so far at full size agree.",
     gained.low > 0 and level.low > 0,
     probed.signs("Expanded") == "++",
 )

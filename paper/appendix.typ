@@ -106,7 +106,7 @@ draws its own images. A reading's distance is its mean gap from eight published 
   The unfinished test of the closest reading, which was chosen by fit, at paper scale. It counts the seeds from
   3 to 12 that have run. Most standard networks were trained in float32, and all the others in bfloat16.
 ] <prediction>
-#results("closest", size: 7pt)[What false copies add to the probe in those runs, in points.]
+#results("closest", size: 7pt)[What structured and random false copies add to the probe in those runs, in points.]
 #results("settings")[
   Holdout and seen accuracy in percent, over all the rows that share a choice, with batch norm frozen.
   We did not plan this comparison, and it cannot show which settings act only together.

@@ -170,6 +170,8 @@ closest reading at paper scale, on ten fresh seeds, against eight published numb
 
 #found("closest")
 
+#found("closest_random")
+
 #found("same_end")
 
 *So the paper's main claim fails on one reading and holds on others. Our first runs suggest that it can
@@ -267,6 +269,7 @@ build stops if the check fails. `python -m ci_lib verify` retrains runs picked a
 
 #{
   set text(8.5pt)
+  set par(spacing: 0.65em)
   include "references.typ"
 }
 #set page(margin: (x: 1.9cm, y: 2cm))

@@ -96,6 +96,13 @@ def test_the_closest_readings_test_counts_every_shipped_run_and_no_seed_that_cho
         )
 
 
+def test_no_two_conclusions_share_a_name():
+    """The later one would take the earlier one's place in the report."""
+    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("notebooks/*.py"))
+    names = re.findall(r'nb\.conclude\(\s*"(\w+)"', source)
+    assert len(set(names)) == len(names) == source.count("nb.conclude(")
+
+
 @pytest.mark.slow
 def test_the_readme_tables_figure_data_and_notebook_text_are_not_stale(tmp_path):
     """If this fails, run `make paper` and commit what changed."""
