@@ -548,9 +548,10 @@ nb.conclude(
 # the paper's order on both holdouts, and the eight numbers must be within 10 points on average.
 #
 # **The test is unfinished, so it has no verdict yet.** We show all its runs so far, because they
-# point the other way from the literal reading. They differ in precision: the networks with false
-# copies were trained in bfloat16, and most of the others in float32. That made no clear difference
-# [where we compared the two](../docs/speed.md#precision), but we compared only the cheap methods.
+# point the other way from the literal reading. They differ in precision: nearly all the networks
+# with false copies were trained in bfloat16, and most of the others in float32. That made no clear
+# difference [where we compared the two](../docs/speed.md#precision), but we compared only the cheap
+# methods.
 
 # %%
 count = nb.parameters.seeds or CHOOSING + 10

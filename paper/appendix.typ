@@ -104,7 +104,7 @@ draws its own images. A reading's distance is its mean gap from eight published 
 #results("finalists", keys: 0, labels: 7, size: 7pt)[The best three rows again, with the same seeds at paper scale.]
 #results("prediction")[
   The unfinished test of the closest reading, which was chosen by fit, at paper scale. It counts the seeds from
-  3 to 12 that have run. Most standard networks were trained in float32, and all the others in bfloat16.
+  3 to 12 that have run. Most standard networks were trained in float32, and nearly all the others in bfloat16.
 ] <prediction>
 #results("closest", size: 7pt)[What structured and random false copies add to the probe in those runs, in points.]
 #results("settings")[
