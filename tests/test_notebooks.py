@@ -213,7 +213,9 @@ def test_a_kernel_sweeps_its_own_function_and_an_interrupt_stops_the_workers(tmp
         family = psutil.Process(manager.provisioner.pid).children()
         workers = [child for child in family if "LokyProcess" in " ".join(child.cmdline())]
         manager.interrupt_kernel()
-        assert client.get_shell_msg(timeout=30)["content"]["ename"] == "KeyboardInterrupt"
+        while (reply := client.get_shell_msg(timeout=30))["msg_type"] != "execute_reply":
+            pass  # a kernel that starts slowly is greeted several times, and answers each
+        assert reply["content"]["ename"] == "KeyboardInterrupt"
         assert len(workers) == 2 and not psutil.wait_procs(workers, timeout=5)[1]
         assert set(ci.load_results(tmp_path).method) == {"mine"}
     finally:
