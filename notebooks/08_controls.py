@@ -548,10 +548,9 @@ nb.conclude(
 # the paper's order on both holdouts, and the eight numbers must be within 10 points on average.
 #
 # **The test is unfinished, so it has no verdict yet.** We show all its runs so far, because they
-# point the other way from the literal reading. They differ in precision: nearly all the networks
-# with false copies were trained in bfloat16, and most of the others in float32. That made no clear
-# difference [where we compared the two](../docs/speed.md#precision), but we compared only the cheap
-# methods.
+# point the other way from the literal reading. They were trained on different processors, some in
+# bfloat16 and some in float32, and the counts follow the table. Precision made no clear difference
+# [where we compared the two](../docs/speed.md#precision), but we compared only the cheap methods.
 
 # %%
 count = nb.parameters.seeds or CHOOSING + 10
@@ -570,6 +569,18 @@ test = tables.summary(
 ).droplevel("Scale")
 test["Published %"] = [f"{100 * tables.published_average(*each):.1f}" for each in test.index]
 nb.save_table(test, "prediction")
+
+# %% jupyter={"source_hidden": true}
+# Count the networks of each precision.
+networks = tested.drop_duplicates("key")
+in_half = networks.precision.eq("bfloat16").groupby(networks.method).agg(["sum", "size"])
+nb.conclude(
+    "precisions",
+    "We trained {} of the {} standard networks in bfloat16, {} of the {} expanded ones, and {} of "
+    "the {} random ones. The others are in float32.".format(
+        *in_half.loc[["standard", "expanded", "random"]].to_numpy().flat
+    ),
+)
 
 # %% jupyter={"source_hidden": true}
 # Draw Figure 11.
@@ -637,7 +648,8 @@ nb.conclude(
 )
 nb.conclude(
     "closest_random",
-    f"With random labels on the copies, the probe names {share(at_random)}. That is above "
+    f"With random labels on the copies, the probe names {share(at_random)}, at "
+    f"{tables.evidence(tables.rows_of(tested, 'Random probe'))}. That is above "
     "the standard probe, by an uncertain margin, but seen accuracy falls to "
     f"{share(probed.mean('Random', True))}. Structured labels are clearly better on both "
     "holdouts, again because of the circles. For the words head that is clear only on B. The "
@@ -668,8 +680,8 @@ nb.conclude(
     f"The test has {tested.key.nunique()} of its 80 runs, and so no verdict yet. On those runs it "
     "would fail. The three probes fall in the paper's order on B. On A the random probe is above "
     "the standard one, where the paper has it below, though the gap is within the noise. And they "
-    f"miss the eight published numbers by {missed_by:.0f} points on average, where the test allows "
-    f"10. The literal reading misses them by {literal_missed_by:.0f}.",
+    f"miss the eight published numbers by {missed_by:.1f} points on average, where the test allows "
+    f"10. The literal reading misses them by {literal_missed_by:.1f}.",
     tested.key.nunique() < 80,
     means["A", "expanded"] > means["A", "random"] > means["A", "standard"],
     probed.signs("Random")[0] == "?",
@@ -705,8 +717,9 @@ for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "s
     gain = stats.difference(stats.per_seed(after), stats.per_seed(before))
     calibrated = (stats.per_seed(each, "calibrated_accuracy") for each in (after, before))
     name = f"{reading}, {ci.SCALES[at].data.size} px" if reading in inks else f"row {reading}"
+    counts = " and ".join(dict.fromkeys(str(each.seed.nunique()) for each in (before, after)))
     table.append(
-        {"Head": head, "Reading": name, "Holdout": holdout, "Seeds": gain.seeds}
+        {"Head": head, "Reading": name, "Holdout": holdout, "Seeds": counts}
         | {"Standard": tables.with_seen(before), "Expanded": tables.with_seen(after)}
         | {"Change": gain.text(), "Calibrated change": stats.difference(*calibrated).text()}
         | {"start": before.accuracy.mean(), "gain": gain}
