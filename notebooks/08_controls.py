@@ -57,7 +57,6 @@ from torch import nn
 import ci_lib as ci
 from ci_lib import stats
 from ci_lib.distortions import expanded, mixed
-from ci_lib.experiments.files import SHIPPED_RESULTS
 from ci_lib.experiments.readings import CLOSEST, READINGS, SCREENED, VARIED
 from ci_lib.model import cnn
 from ci_lib.report import tables
@@ -547,17 +546,15 @@ nb.conclude(
 # fair test of it, which our design set beforehand. On seeds 3 to 12, the three probes must fall in
 # the paper's order on both holdouts, and the eight numbers must be within 10 points on average.
 #
-# **The test is unfinished, so it has no verdict yet.** We show all its runs so far, because they
-# point the other way from the literal reading. They were trained on different processors, some in
-# bfloat16 and some in float32, and the counts follow the table. Precision made no clear difference
+# The networks were trained on different processors, some in bfloat16 and some in float32, and the
+# counts follow the table. Precision made no clear difference
 # [where we compared the two](../docs/speed.md#precision), but we compared only the cheap methods.
 
 # %%
-count = nb.parameters.seeds or CHOOSING + 10
-planned = nb.plan_study("closest", list(ci.METHODS), count, scale=large, reading="closest")
-planned = [run for run in planned if run.seed >= min(CHOOSING, count - 1)]
-shipped = [run for run in planned if (SHIPPED_RESULTS / f"{run.key}.json").exists()]
-fresh = ci.tidy(nb.sweep(planned if nb.parameters.seeds else shipped))
+count, control = nb.parameters.seeds or CHOOSING + 10, controls[0]
+plan_closest = partial(nb.plan_study, "closest", seeds=count, scale=large, reading="closest")
+planned = plan_closest(list(ci.METHODS)) + plan_closest([control], heads=HEADS)
+fresh = ci.tidy(nb.sweep([run for run in planned if run.seed >= min(CHOOSING, count - 1)]))
 tested = fresh[fresh.seed < CHOOSING + 10]
 
 PROBES = ["Standard probe", "Expanded probe", "Random probe"]
@@ -576,9 +573,9 @@ networks = tested.drop_duplicates("key")
 in_half = networks.precision.eq("bfloat16").groupby(networks.method).agg(["sum", "size"])
 nb.conclude(
     "precisions",
-    "We trained {} of the {} standard networks in bfloat16, {} of the {} expanded ones, and {} of "
-    "the {} random ones. The others are in float32.".format(
-        *in_half.loc[["standard", "expanded", "random"]].to_numpy().flat
+    "We trained {} of the {} standard networks in bfloat16, {} of the {} expanded ones, {} of the "
+    "{} random ones, and {} of the {} with true copies. The others are in float32.".format(
+        *in_half.loc[["standard", "expanded", "random", "true copies"]].to_numpy().flat
     ),
 )
 
@@ -603,20 +600,20 @@ nb.save_figure(
     "fig11_readings",
     "The published accuracies, beside our two readings. Small dots are seeds, and large ones their "
     "means. The closest reading was chosen by its fit to the two left panels, on three seeds that "
-    "are not drawn. The two right panels are its test, which is unfinished.",
+    "are not drawn. The two right panels are its test.",
     pd.concat(tables.rows_of(pd.concat([literal, fresh]), each) for each in ["Mixed", *PROBES]),
 )
 
 # %% [markdown]
 # The paper's main claim is that the expanded probe beats the standard one. Its control is the
 # random probe, whose network trains for as long on as many false copies, but with labels drawn at
-# random. The table compares each with the standard probe, first on the seeds that they have in
-# common, and then on all the seeds of each.
+# random. Ours keeps the same copies and gives them their true labels, so it shows what the longer
+# training does alone. The table compares each with the standard probe, seed by seed.
 
 # %%
-trio = "standard", "expanded", "random"
+compared = "standard", "expanded", "random", "true copies"
 probed, worded = (
-    ci.compare(tested, "Standard", {name.title(): (name, head) for name in trio})
+    ci.compare(tested, "Standard", {name.capitalize(): (name, head) for name in compared})
     for head in ("probe", "words")
 )
 nb.save_table(probed.table, "closest")
@@ -630,15 +627,16 @@ def paired(comparison, against):
 
 
 main_pair = tested.query("method in ['standard', 'expanded']")
-before, after, at_random = map(probed.mean, probed.conditions)
+before, after, at_random, at_true = map(probed.mean, probed.conditions)
 literal_before, literal_after = (tables.rows_of(literal, n).accuracy.mean() for n in PROBES[:2])
 standard_probe, expanded_probe, random_probe = (by_class(tested, {n: n})[n] for n in PROBES)
 class_gain = expanded_probe - standard_probe
 nb.conclude(
     "closest",
-    f"So far, structured false copies raise the probe from {share(before)} to {share(after)}, and "
-    f"cost no seen accuracy. That is at {tables.evidence(main_pair)}. The gain is clear on both "
-    "holdouts, but most of it is on the two held-out circles. The words head gains less, from "
+    f"On this reading, structured false copies raise the probe from {share(before)} to "
+    f"{share(after)}, and cost no seen accuracy. That is at {tables.evidence(main_pair)}. The gain "
+    "is clear on both holdouts, but most of it is on the two held-out circles. The words head "
+    "gains less, from "
     f"{share(worded.mean('Standard'))} to {share(worded.mean('Expanded'))}, and clearly only on B.",
     worded.signs("Expanded") == "?+",
     probed.signs("Expanded") == "++" and all(gain.low > 0 for gain in paired(probed, "Standard")),
@@ -649,17 +647,26 @@ nb.conclude(
 nb.conclude(
     "closest_random",
     f"With random labels on the copies, the probe names {share(at_random)}, at "
-    f"{tables.evidence(tables.rows_of(tested, 'Random probe'))}. That is above "
-    "the standard probe, by an uncertain margin, but seen accuracy falls to "
-    f"{share(probed.mean('Random', True))}. Structured labels are clearly better on both "
-    "holdouts, again because of the circles. For the words head that is clear only on B. The "
-    "control with true labels has not run on this reading, so the longer training may still "
-    "explain some of the gain over the standard network.",
-    at_random > before and probed.signs("Random") != "++",
+    f"{tables.evidence(tables.rows_of(tested, 'Random probe'))}. That is clearly above the "
+    f"standard probe only on B, and seen accuracy falls to {share(probed.mean('Random', True))}. "
+    "Structured labels are clearly better than random ones on both holdouts, again because of the "
+    "circles. For the words head that is clear only on B.",
+    probed.signs("Random") == "?+",
     all(gain.low > 0 for gain in paired(probed, "Random")),
     [gain.low > 0 for gain in paired(worded, "Random")] == [False, True],
     (expanded_probe - random_probe).filter(like="triangle").abs().max() < 10,
     probed.mean("Random", True) < probed.mean("Standard", True) - 0.02,
+)
+nb.conclude(
+    "closest_longer",
+    "Here, longer training alone does not give the gain. With true labels on the same copies, "
+    f"the probe names {share(at_true)} of held-out images and "
+    f"{share(probed.mean('True copies', True))} of seen ones, which is no clear change from the "
+    "standard probe. Structured false labels are clearly better than that on both holdouts, but "
+    "for the words head only on B.",
+    probed.signs("True copies") == "??",
+    all(gain.low > 0 for gain in paired(probed, "True copies")),
+    [gain.low > 0 for gain in paired(worded, "True copies")] == [False, True],
 )
 nb.conclude(
     "same_end",
@@ -677,16 +684,15 @@ missed_by, literal_missed_by = (
 )
 nb.conclude(
     "prediction",
-    f"The test has {tested.key.nunique()} of its 80 runs, and so no verdict yet. On those runs it "
-    "would fail. The three probes fall in the paper's order on B. On A the random probe is above "
-    "the standard one, where the paper has it below, though the gap is within the noise. And they "
-    f"miss the eight published numbers by {missed_by:.1f} points on average, where the test allows "
-    f"10. The literal reading misses them by {literal_missed_by:.1f}.",
-    tested.key.nunique() < 80,
+    "The closest reading fails both parts of its test. The expanded probe comes "
+    "first on both holdouts, and on B all three probes fall in the paper's order. But on A the "
+    "random probe is above the standard one, within the noise, where the paper has it below. And "
+    f"the probes miss the eight published numbers by {missed_by:.1f} points on average, where the "
+    f"test asks for less than 10. The literal reading misses them by {literal_missed_by:.1f}.",
     means["A", "expanded"] > means["A", "random"] > means["A", "standard"],
     probed.signs("Random")[0] == "?",
     means["B", "expanded"] > means["B", "random"] > means["B", "standard"],
-    missed_by > 10,
+    10 < missed_by < 12,
 )
 
 # %% [markdown]
@@ -717,9 +723,8 @@ for (head, reading, at, holdout), part in effects.groupby(["head", "reading", "s
     gain = stats.difference(stats.per_seed(after), stats.per_seed(before))
     calibrated = (stats.per_seed(each, "calibrated_accuracy") for each in (after, before))
     name = f"{reading}, {ci.SCALES[at].data.size} px" if reading in inks else f"row {reading}"
-    counts = " and ".join(dict.fromkeys(str(each.seed.nunique()) for each in (before, after)))
     table.append(
-        {"Head": head, "Reading": name, "Holdout": holdout, "Seeds": counts}
+        {"Head": head, "Reading": name, "Holdout": holdout, "Seeds": gain.seeds}
         | {"Standard": tables.with_seen(before), "Expanded": tables.with_seen(after)}
         | {"Change": gain.text(), "Calibrated change": stats.difference(*calibrated).text()}
         | {"start": before.accuracy.mean(), "gain": gain}
@@ -771,7 +776,6 @@ nb.conclude(
 # these results, we therefore added the control with true labels to all six rows.
 
 # %%
-control = ci.Method("true copies", true_copies, length=4)
 longer = [nb.study("expansion", [control], reading=name, heads=HEADS) for name in EXPLAINED]
 by_row = pd.concat([effects[effects.reading.isin(EXPLAINED)], *longer]).query(READ)
 has_relu = by_row.reading.isin(rectified_rows)
@@ -850,8 +854,9 @@ nb.conclude(
     "relu_words",
     "But on the rows with a ReLU, the words head gains nothing clear from false copies. It already "
     "reads the standard network about as well as the probe reads the expanded one, and after "
-    "equally long training it does as well with true labels as with false ones. So the "
-    "copies seem to make structure easier for the probe to find, more than they add to it.",
+    "equally long training it does as well with true labels as with false ones. So at this "
+    "scale the copies seem to make structure easier for the probe to find, more than they add to "
+    "it.",
     change("ReLU", "words").low < 0,
     change("ReLU", "words", "true copies").value < 0,
     abs(
@@ -892,10 +897,13 @@ nb.conclude(
 )
 nb.conclude(
     "short_readings",
-    "False copies do help under some other choices of the settings that the paper leaves open. "
-    "We have shown that on smaller images, and the runs so far at full size agree.",
-    gained.low > 0 and level.low > 0,
+    "The paper leaves some settings open. With those that come closest to its numbers, the copies "
+    f"do help, and take accuracy from {share(probed.mean('Standard'))} to "
+    f"{share(probed.mean('Expanded'))}, at no cost on seen classes. We chose those settings by "
+    "fit, and they still miss the published numbers.",
+    probed.mean("Expanded", True) >= probed.mean("Standard", True),
     probed.signs("Expanded") == "++",
+    missed_by > 10,
 )
 
 # %% [markdown]

@@ -79,8 +79,8 @@ than the first. It reaches the second once it has memorised which images got whi
 
 #chart("fig17_expansion", width: 90%) <expansion>
 #results("expansion", keys: 2, labels: 3, size: 7pt)[
-  Holdout and seen accuracy in percent, and the change in points. It is paired by seed, except where two counts
-  of seeds are given: those are the standard and the expanded method's. The words head is always calibrated.
+  Holdout and seen accuracy in percent, and the change in points. It is paired by seed.
+  The words head is always calibrated.
 ]
 #results("endings", keys: 2, labels: 3, size: 6.8pt)[
   The same runs at small scale, averaged over both holdouts and over a group of rows, with five seeds. Seen
@@ -103,10 +103,10 @@ draws its own images. A reading's distance is its mean gap from eight published 
 ]
 #results("finalists", keys: 0, labels: 7, size: 7pt)[The best three rows again, with the same seeds at paper scale.]
 #results("prediction")[
-  The unfinished test of the closest reading, which was chosen by fit, at paper scale. It counts the seeds from
-  3 to 12 that have run. #found("precisions")
+  The test of the closest reading, which was chosen by fit, on seeds 3 to 12 at paper scale.
+  #found("precisions")
 ] <prediction>
-#results("closest", size: 7pt)[What structured and random false copies add to the probe in those runs, in points.]
+#results("closest", size: 7pt)[What copies with structured, random and true labels add to the probe on those seeds, in points.]
 #results("settings")[
   Holdout and seen accuracy in percent, over all the rows that share a choice, with batch norm frozen.
   We did not plan this comparison, and it cannot show which settings act only together.

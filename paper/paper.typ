@@ -172,10 +172,12 @@ closest reading at paper scale, on ten fresh seeds, against eight published numb
 
 #found("closest_random")
 
+#found("closest_longer")
+
 #found("same_end")
 
-*So the paper's main claim fails on one reading and holds on others. Our first runs suggest that it can
-hold at the paper's own scale too.*
+*So the paper's main claim fails on one reading and holds on another, both at the paper's own scale.
+Neither reading gives the paper's numbers.*
 
 == A cheaper recipe solves the twelve shapes, but not forty-eight
 

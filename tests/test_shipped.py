@@ -14,6 +14,7 @@ import ci_lib as ci
 from ci_lib.experiments import pipeline
 from ci_lib.experiments.frames import manifest, read_folder, shipped_seeds
 from ci_lib.experiments.keys import matcher
+from ci_lib.report import tables
 from ci_lib.report.notebook import Notebook
 from ci_lib.report.parameters import resolve
 from ci_lib.report.reproduce import reproduce
@@ -55,7 +56,7 @@ def test_a_shipped_network_opens_untrained_and_scores_as_recorded(method, monkey
 
 
 def test_records_come_from_committed_code_and_stay_small():
-    for folder in (RESULTS, RESULTS / "float32"):
+    for folder in (RESULTS, RESULTS / "float32", RESULTS / "repeats"):
         for record in read_folder(folder):
             assert re.fullmatch("[0-9a-f]{12}", record.provenance.commit)
     kept = [*RESULTS.rglob("*.json"), *RESULTS.glob("*/*.safetensors")]
@@ -85,15 +86,24 @@ def test_a_claim_worked_out_another_way(holdout):
 
 def test_the_closest_readings_test_counts_every_shipped_run_and_no_seed_that_chose_it():
     runs = ci.load_results(RESULTS).query("study == 'closest' and 3 <= seed <= 12")
-    probes = runs.query("head == 'probe' and method != 'mixed'").groupby(["holdout", "method"])
+    runs = runs.query("head == 'probe' and method in ['standard', 'expanded', 'random']")
+    probes = runs.groupby(["holdout", "method"])
     table = pd.read_csv(ROOT / "paper/generated/prediction.csv", index_col=[0, 1])
     assert len(table) == len(probes) == 6
     for (holdout, method), rows in probes:
         line = table.loc[holdout, f"{method.title()} probe"]
-        assert line["Seeds"] == rows.seed.nunique()
+        assert line["Seeds"] == rows.seed.nunique() == 10
         assert float(line["Holdout %"].split()[0]) == pytest.approx(
             100 * rows.accuracy.mean(), abs=0.051
         )
+
+
+def test_the_runs_that_were_trained_twice_would_give_the_same_verdict():
+    again = ci.load_results(RESULTS / "repeats")
+    first = ci.load_results().query("study == 'closest' and seed >= 3 and key not in @again.key")
+    probes = pd.concat([first, again]).query("head == 'probe' and method in ['expanded', 'random']")
+    ours = probes.groupby([probes.method.str.title() + " probe", "class_name"]).accuracy.mean()
+    assert (ours - tables.published().droplevel("holdout")[ours.index]).abs().mean() > 0.1
 
 
 def test_no_two_conclusions_share_a_name():
