@@ -270,7 +270,7 @@ ship with the code. Each conclusion is written in a notebook beside a check on t
 build stops if the check fails. `python -m ci_lib verify` retrains runs picked at random and compares.
 
 #{
-  set text(8.5pt)
+  set text(8pt)
   set par(spacing: 0.65em)
   include "references.typ"
 }
