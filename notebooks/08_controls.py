@@ -554,7 +554,8 @@ nb.conclude(
 count, control = nb.parameters.seeds or CHOOSING + 10, controls[0]
 plan_closest = partial(nb.plan_study, "closest", seeds=count, scale=large, reading="closest")
 planned = plan_closest(list(ci.METHODS)) + plan_closest([control], heads=HEADS)
-fresh = ci.tidy(nb.sweep([run for run in planned if run.seed >= min(CHOOSING, count - 1)]))
+every_seed = ci.tidy(nb.sweep(planned))
+fresh = every_seed[every_seed.seed >= min(CHOOSING, count - 1)]
 tested = fresh[fresh.seed < CHOOSING + 10]
 
 PROBES = ["Standard probe", "Expanded probe", "Random probe"]
@@ -694,6 +695,13 @@ nb.conclude(
     means["B", "expanded"] > means["B", "random"] > means["B", "standard"],
     10 < missed_by < 12,
 )
+
+# %% [markdown]
+# Seeds 0 to 2 helped to choose the reading, so they are outside the test. These are their probes.
+
+# %%
+choosing = every_seed[every_seed.seed < CHOOSING]
+ci.compare(choosing, "Standard", {name.capitalize(): (name, "probe") for name in compared}).table
 
 # %% [markdown]
 # ## When does expansion help?
